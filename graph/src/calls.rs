@@ -1,0 +1,144 @@
+//! Keeps a shadow stack in step with the calls of its task, and tells an [`Observer`].
+
+use fgraph_core::{CodeAddress, End, ReturnValue, SlotAddress, Ticks};
+use fgraph_shadow_stack::{Call, Frame, Position};
+
+/// Tail calls nest under their callers until a chain is this long. After that each new link takes
+/// the place of the last, so that an endless chain needs no more frames.
+pub const MAX_TAIL_CHAIN: usize = 16;
+
+/// Hears of every call that is pushed or popped.
+pub trait Observer {
+    /// What the observer keeps in each frame.
+    type Notes;
+
+    /// The time.
+    fn now(&self) -> Ticks;
+
+    /// Decides whether `call` gets a frame, and writes its `notes`. An interrupt cannot see the
+    /// frame yet, so nothing may be announced here.
+    fn admit(&self, call: &Call, parent: Option<&Self::Notes>, notes: &Self::Notes) -> bool;
+
+    /// The last frame below `top` has been pushed. Returning false takes it off again, unheard.
+    fn entered(&self, top: Position<'_, Self::Notes>, call: &Call, now: Ticks) -> bool;
+
+    /// The last frame below `top` is about to be popped.
+    fn leaving(&self, top: Position<'_, Self::Notes>, ending: Ending);
+
+    /// A call found the stack full, and goes untraced.
+    fn overran(&self);
+}
+
+/// When and how a call ends.
+#[derive(Clone, Copy, Debug)]
+pub struct Ending {
+    /// When.
+    pub time: Ticks,
+    /// How.
+    pub end: End,
+    /// Its result, if it returned.
+    pub value: ReturnValue,
+}
+
+impl Ending {
+    /// The end of a call that has no result.
+    #[inline(always)]
+    pub const fn abrupt(time: Ticks, end: End) -> Self {
+        Self { time, end, value: ReturnValue(0, 0) }
+    }
+}
+
+/// Begins `call` under `parent`, the innermost call below `top`. Returns whether it got a frame,
+/// in which case the caller plants [`Call::planted`] in its slot.
+#[inline(always)]
+pub fn enter<O: Observer>(
+    observer: &O,
+    top: Position<'_, O::Notes>,
+    parent: Option<&Frame<O::Notes>>,
+    call: Call,
+) -> bool {
+    let mut had_room = false;
+    let pushed = top.push(call, |notes| {
+        had_room = true;
+        observer.admit(&call, parent.map(|frame| &frame.notes), notes)
+    });
+    let Some(top) = pushed else {
+        if !had_room {
+            observer.overran();
+        }
+        return false;
+    };
+    let wanted = observer.entered(top, &call, observer.now());
+    if !wanted {
+        top.pop();
+    }
+    wanted
+}
+
+/// Begins a tail call by `parent`, the innermost call below `top`. The slot is hijacked already,
+/// and one return will end them both.
+#[inline(always)]
+pub fn enter_by_tail_call<O: Observer>(
+    observer: &O,
+    top: Position<'_, O::Notes>,
+    parent: &Frame<O::Notes>,
+    function: CodeAddress,
+) {
+    let call = Call {
+        function,
+        slot: parent.slot(),
+        return_address: parent.return_address(),
+        planted: parent.planted(),
+    };
+    let first_link = top.frames().get(top.depth().wrapping_sub(MAX_TAIL_CHAIN));
+    if first_link.is_some_and(|frame| frame.slot() == call.slot) {
+        let top = end_one(observer, top, Ending::abrupt(observer.now(), End::Tail));
+        enter(observer, top, top.innermost(), call);
+    } else {
+        enter(observer, top, Some(parent), call);
+    }
+}
+
+/// Ends the call directly below `top`, which has returned through `slot`, and with it the calls
+/// that reached it by tail calls.
+#[inline(always)]
+pub fn leave<O: Observer>(
+    observer: &O,
+    mut top: Position<'_, O::Notes>,
+    slot: SlotAddress,
+    value: ReturnValue,
+) {
+    let ending = Ending { time: observer.now(), end: End::Return, value };
+    loop {
+        top = end_one(observer, top, ending);
+        if top.last().is_none_or(|frame| frame.slot() != slot) {
+            return;
+        }
+    }
+}
+
+/// Ends every call below `top` until `depth` frames are left. Returns the new top.
+pub fn unwind<'a, O: Observer>(
+    observer: &O,
+    mut top: Position<'a, O::Notes>,
+    depth: usize,
+    ending: Ending,
+) -> Position<'a, O::Notes> {
+    while top.depth() > depth {
+        // An empty frame is a push or pop that a handler jumped out of.
+        let is_empty = top.last().is_none_or(Frame::is_empty);
+        top = if is_empty { top.pop() } else { end_one(observer, top, ending) };
+    }
+    top
+}
+
+/// Ends the call directly below `top` alone. Returns the new top.
+#[inline(always)]
+pub fn end_one<'a, O: Observer>(
+    observer: &O,
+    top: Position<'a, O::Notes>,
+    ending: Ending,
+) -> Position<'a, O::Notes> {
+    observer.leaving(top, ending);
+    top.pop()
+}

@@ -1,0 +1,135 @@
+use core::marker::PhantomData;
+use core::sync::atomic::Ordering::{Relaxed, SeqCst};
+use core::sync::atomic::{AtomicU64, AtomicUsize, compiler_fence};
+
+use fgraph_core::{CodeAddress, SlotAddress};
+
+use crate::{Call, Frame};
+
+/// A stack of frames with notes `N`, stored in place.
+///
+/// Declare one with an array for `F`; a reference to it coerces to `&ShadowStack<N>`. All zeroes
+/// is an empty stack.
+#[derive(Debug)]
+#[repr(C)]
+pub struct ShadowStack<N, F: ?Sized = [Frame<N>]> {
+    depth: AtomicUsize,
+    overruns: AtomicU64,
+    notes: PhantomData<N>,
+    frames: F,
+}
+
+/// A place on a stack, from which to push or pop.
+///
+/// It stays valid across an interrupt, which leaves the frames that it found as they were.
+#[derive(Debug)]
+pub struct Position<'a, N> {
+    stack: &'a ShadowStack<N>,
+    depth: usize,
+}
+
+impl<N, const CAPACITY: usize> ShadowStack<N, [Frame<N>; CAPACITY]> {
+    /// An empty stack in `frames`, which must be empty too.
+    pub const fn new(frames: [Frame<N>; CAPACITY]) -> Self {
+        Self { depth: AtomicUsize::new(0), overruns: AtomicU64::new(0), notes: PhantomData, frames }
+    }
+}
+
+impl<N> ShadowStack<N> {
+    /// The top of the stack.
+    #[inline(always)]
+    pub fn top(&self) -> Position<'_, N> {
+        Position { stack: self, depth: self.depth.load(Relaxed).min(self.frames.len()) }
+    }
+
+    /// How many calls found the stack full.
+    pub fn overruns(&self) -> u64 {
+        self.overruns.load(Relaxed)
+    }
+
+    /// The position just above the innermost call that returns through `slot`.
+    #[inline]
+    pub fn find(&self, slot: SlotAddress) -> Option<Position<'_, N>> {
+        let index = self.top().frames().iter().rposition(|frame| frame.slot() == slot)?;
+        (slot.0 != 0).then_some(Position { stack: self, depth: index + 1 })
+    }
+
+    /// For unwinders: where a call really returns to, given what its `slot` `holds`.
+    pub fn original(&self, slot: SlotAddress, holds: CodeAddress) -> CodeAddress {
+        let frame = self.find(slot).and_then(Position::last);
+        frame.filter(|frame| frame.planted() == holds).map_or(holds, Frame::return_address)
+    }
+}
+
+impl<'a, N> Position<'a, N> {
+    /// The number of frames below, empty ones included.
+    #[inline(always)]
+    pub fn depth(self) -> usize {
+        self.depth
+    }
+
+    /// The frames below, outermost first, empty ones included.
+    #[inline(always)]
+    pub fn frames(self) -> &'a [Frame<N>] {
+        self.stack.frames.get(..self.depth).unwrap_or_default()
+    }
+
+    /// The frame directly below, which may be empty.
+    #[inline(always)]
+    pub fn last(self) -> Option<&'a Frame<N>> {
+        self.stack.frames.get(self.depth.wrapping_sub(1))
+    }
+
+    /// The nearest frame below that holds a call.
+    #[inline(always)]
+    pub fn innermost(self) -> Option<&'a Frame<N>> {
+        self.frames().iter().rfind(|frame| !frame.is_empty())
+    }
+
+    /// Pushes `call`, if there is room and `prepare`, which writes the notes, agrees. Returns the
+    /// new top. The caller swaps the return address afterwards.
+    #[inline(always)]
+    pub fn push(self, call: Call, prepare: impl FnOnce(&N) -> bool) -> Option<Self> {
+        let Some(frame) = self.stack.frames.get(self.depth) else {
+            self.stack.overruns.fetch_add(1, Relaxed);
+            return None;
+        };
+        self.stack.depth.store(self.depth + 1, Relaxed);
+        // Were the frame filled first, an interrupt would take it for its own.
+        compiler_fence(SeqCst);
+        if !prepare(&frame.notes) {
+            self.lower_to(self.depth);
+            return None;
+        }
+        frame.fill(call);
+        // What follows may announce the call, and an interrupt after that must nest under it.
+        compiler_fence(SeqCst);
+        Some(Self { stack: self.stack, depth: self.depth + 1 })
+    }
+
+    /// Pops the frame directly below, if there is one. Returns the new top.
+    #[inline(always)]
+    pub fn pop(self) -> Self {
+        let Some(frame) = self.last() else { return self };
+        // Whatever reads the frame must be done before an interrupt can reuse it.
+        compiler_fence(SeqCst);
+        frame.clear();
+        self.lower_to(self.depth - 1);
+        Self { stack: self.stack, depth: self.depth - 1 }
+    }
+
+    #[inline(always)]
+    fn lower_to(self, depth: usize) {
+        // Were the depth lowered first, our stores would land in an interrupt's frame.
+        compiler_fence(SeqCst);
+        self.stack.depth.store(depth, Relaxed);
+    }
+}
+
+impl<N> Clone for Position<'_, N> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<N> Copy for Position<'_, N> {}
