@@ -1,0 +1,34 @@
+//! The trace file, whose layout `docs/trace-format.md` specifies.
+//!
+//! A [`Writer`] appends checksummed chunks and never seeks, so every prefix of a trace is a trace.
+//! Events gather in a [`Lane`], one for each thread or CPU, until it is written as a chunk.
+//!
+//! ```
+//! use fgraph_analysis::file::{Ending, Function, Header, Lane, Place, Writer};
+//! use fgraph_core::{End, TaskId, TickRate, Ticks};
+//!
+//! let mut writer = Writer::new(Vec::new(), &Header::default())?;
+//! writer.clock(TickRate::from_hertz(1_000_000_000).unwrap())?;
+//! let main = writer.function(&Function::named("main"))?;
+//!
+//! let mut lane = Lane::new(0, Place { task: TaskId(1), pid: 7, tid: 7, cpu: None });
+//! lane.entry(Ticks(100), main, 0);
+//! lane.exit(Ticks(250), 0, End::Return);
+//! writer.events(&mut lane)?;
+//! let bytes = writer.finish(Ending { time: Ticks(300), status: None })?;
+//! # std::io::Result::Ok(())
+//! ```
+
+mod chunk;
+mod codec;
+mod event;
+mod lane;
+mod metadata;
+mod wire;
+mod writer;
+
+pub use chunk::VERSION;
+pub use event::{Event, FunctionId, Place};
+pub use lane::Lane;
+pub use metadata::{Ending, Function, Header, Module, ModuleId, Status};
+pub use writer::Writer;

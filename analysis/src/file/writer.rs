@@ -1,0 +1,126 @@
+//! Appending chunks to a trace.
+
+use std::io::{self, Write};
+use std::mem;
+
+use fgraph_core::{TickRate, Ticks};
+
+use super::chunk::{Frame, Kind, MAGIC, MAX_PAYLOAD, VERSION};
+use super::wire::Put;
+use super::{Ending, Function, FunctionId, Header, Lane, Module, ModuleId};
+
+/// Definitions are written once they take this many bytes, if no events come first.
+const DEFINITIONS_FULL: usize = 16 << 10;
+
+/// Writes a trace. Each chunk goes out in one write, so `W` needs no buffer.
+///
+/// After an error, what was written stays readable. The chunk that failed is dropped.
+#[derive(Debug)]
+pub struct Writer<W> {
+    out: W,
+    chunk: Vec<u8>,
+    modules: u32,
+    functions: u32,
+    /// The payload of a functions chunk that has yet to be written.
+    definitions: Vec<u8>,
+}
+
+impl<W: Write> Writer<W> {
+    /// Begins a trace. Give it a [`clock`](Self::clock) next, in case it is cut short.
+    pub fn new(mut out: W, header: &Header) -> io::Result<Self> {
+        out.write_all(&[&MAGIC[..], &VERSION.to_le_bytes()].concat())?;
+        let mut writer =
+            Self { out, chunk: Vec::new(), modules: 0, functions: 0, definitions: Vec::new() };
+        writer.write(Kind::HEADER, |out| header.encode(out))?;
+        Ok(writer)
+    }
+
+    /// States how fast the clock runs. The last statement holds for the whole trace.
+    pub fn clock(&mut self, rate: TickRate) -> io::Result<()> {
+        self.write(Kind::CLOCK, |out| out.number(rate.hertz()))
+    }
+
+    /// Defines the next module.
+    pub fn module(&mut self, module: &Module) -> io::Result<ModuleId> {
+        let id = ModuleId(self.modules);
+        self.modules += 1;
+        self.write(Kind::MODULE, |out| {
+            out.number(id.0);
+            module.encode(out);
+        })?;
+        Ok(id)
+    }
+
+    /// Defines the next function. The definition is written before any events that use it.
+    pub fn function(&mut self, function: &Function) -> io::Result<FunctionId> {
+        let id = FunctionId(self.functions);
+        self.functions += 1;
+        if self.definitions.is_empty() {
+            self.definitions.number(id.0);
+        }
+        function.encode(&mut self.definitions);
+        if self.definitions.len() >= DEFINITIONS_FULL {
+            self.write_definitions()?;
+        }
+        Ok(id)
+    }
+
+    /// Names a thread, or a kernel's task. The last name holds for the whole trace.
+    pub fn thread_name(&mut self, pid: u32, tid: u32, name: &[u8]) -> io::Result<()> {
+        self.write(Kind::THREAD_NAME, |out| {
+            out.number(pid);
+            out.number(tid);
+            out.string(name);
+        })
+    }
+
+    /// Writes the lane's events, if it has any, and empties it even if that fails.
+    pub fn events(&mut self, lane: &mut Lane) -> io::Result<()> {
+        if lane.is_empty() {
+            return Ok(());
+        }
+        let defined = self.write_definitions();
+        defined.and(self.write(Kind::EVENTS, |out| lane.drain(out)))
+    }
+
+    /// Leaves a warning for every reader of the trace to pass on.
+    pub fn note(&mut self, text: &str) -> io::Result<()> {
+        self.write(Kind::NOTE, |out| out.string(text.as_bytes()))
+    }
+
+    /// States that calls of `function` were not recorded after `time`.
+    pub fn throttled(&mut self, function: FunctionId, time: Ticks) -> io::Result<()> {
+        self.write_definitions()?;
+        self.write(Kind::THROTTLED, |out| {
+            out.number(function.0);
+            out.number(time.0);
+        })
+    }
+
+    /// Ends the trace. Readers say of one without an ending that it was cut short.
+    pub fn finish(mut self, ending: Ending) -> io::Result<W> {
+        self.write_definitions()?;
+        self.write(Kind::END, |out| ending.encode(out))?;
+        self.out.flush()?;
+        Ok(self.out)
+    }
+
+    fn write_definitions(&mut self) -> io::Result<()> {
+        if self.definitions.is_empty() {
+            return Ok(());
+        }
+        let definitions = mem::take(&mut self.definitions);
+        self.write(Kind::FUNCTIONS, |out| out.extend(definitions))
+    }
+
+    fn write(&mut self, kind: Kind, fill: impl FnOnce(&mut Vec<u8>)) -> io::Result<()> {
+        self.chunk.resize(Frame::SIZE, 0);
+        fill(&mut self.chunk);
+        let (frame, payload) = self.chunk.split_at_mut(Frame::SIZE);
+        if payload.len() > MAX_PAYLOAD {
+            return Err(io::Error::other("a chunk of the trace would exceed 16 MiB"));
+        }
+        frame.copy_from_slice(&Frame::around(kind, payload).encode());
+        self.out.write_all(&self.chunk)
+    }
+}
