@@ -1,0 +1,36 @@
+use core::arch::asm;
+use core::sync::atomic::AtomicU64;
+
+use fgraph_core::{Clock, LocalAtomics, Ticks};
+
+/// The current CPU: its time-stamp counter, and its unlocked atomics.
+#[derive(Clone, Copy, Debug)]
+pub struct Cpu;
+
+impl Clock for Cpu {
+    /// Unfenced: a fence costs more than the few cycles by which a reading can be misplaced.
+    #[inline(always)]
+    fn now() -> Ticks {
+        // SAFETY: every x86_64 CPU has `rdtsc`, and it touches no memory.
+        Ticks(unsafe { core::arch::x86_64::_rdtsc() })
+    }
+}
+
+impl LocalAtomics for Cpu {
+    #[inline(always)]
+    fn compare_and_set(word: &AtomicU64, expected: u64, new: u64) -> bool {
+        let found: u64;
+        // SAFETY: `word` is a live, aligned atomic. An interrupt cannot split one instruction,
+        // and other CPUs, which only read, see the old value or the new.
+        unsafe {
+            asm!(
+                "cmpxchg [{word}], {new}",
+                word = in(reg) word.as_ptr(),
+                new = in(reg) new,
+                inout("rax") expected => found,
+                options(nostack),
+            );
+        }
+        found == expected
+    }
+}

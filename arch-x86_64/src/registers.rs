@@ -1,0 +1,120 @@
+//! The block of registers that every trampoline saves.
+//!
+//! These are all the integer registers that a C function may change. A caller can count on more
+//! than the ABI says (gcc's `-fipa-ra`, `ms_abi`), so all are saved both ways. Vector and x87
+//! registers are not: the code behind a trampoline must leave them alone, or save them itself.
+
+use fgraph_core::{CodeAddress, ReturnValue};
+
+/// The registers at a trampoline, as they lie on the stack. Changes take effect on return.
+#[derive(Debug)]
+#[repr(C)]
+#[allow(missing_docs, reason = "the fields are the registers that they name")]
+pub struct Registers {
+    pub r11: usize,
+    pub r10: usize,
+    pub r9: usize,
+    pub r8: usize,
+    pub rdi: usize,
+    pub rdx: usize,
+    pub rcx: usize,
+    pub rax: usize,
+    pub rbp: usize,
+    pub rsi: usize,
+    /// Where the trampoline was called from.
+    pub rip: CodeAddress,
+}
+
+impl Registers {
+    /// The stack pointer before the trampoline was called.
+    #[inline(always)]
+    pub fn rsp(&self) -> usize {
+        core::ptr::from_ref(self).addr() + size_of::<Self>()
+    }
+
+    /// The result of a function that has just returned.
+    #[inline(always)]
+    pub fn return_value(&self) -> ReturnValue {
+        ReturnValue(self.rax as u64, self.rdx as u64)
+    }
+}
+
+/// Assembly that completes a [`Registers`] block of which rip and rsi are on the stack, calls
+/// `$function(&mut Registers, rsi)`, and pops all but rip.
+///
+/// It aligns the stack itself, for `mcount` is called at any alignment, and keeps nothing below
+/// rsp, for a kernel has no red zone.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! call_with_registers {
+    ($function:literal) => {
+        concat!(
+            "push rbp
+            .cfi_adjust_cfa_offset 8
+            .cfi_rel_offset rbp, 0
+            mov rbp, rsp
+            .cfi_def_cfa_register rbp
+            .irp register, rax, rcx, rdx, rdi, r8, r9, r10, r11
+            push \\register
+            .endr
+            mov rdi, rsp
+            and rsp, -16
+            call ",
+            $function,
+            "
+            mov r11, [rbp - 64]
+            mov r10, [rbp - 56]
+            mov r9, [rbp - 48]
+            mov r8, [rbp - 40]
+            mov rdi, [rbp - 32]
+            mov rdx, [rbp - 24]
+            mov rcx, [rbp - 16]
+            mov rax, [rbp - 8]
+            leave
+            .cfi_def_cfa_register rsp
+            .cfi_adjust_cfa_offset -8
+            .cfi_restore rbp
+            pop rsi
+            .cfi_adjust_cfa_offset -8\n"
+        )
+    };
+}
+
+/// Assembly that begins the function `$name`.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! begin_function {
+    ($name:literal) => {
+        concat!(".globl ", $name, "\n.type ", $name, ", @function\n", $name, ":\n.cfi_startproc\n")
+    };
+}
+
+/// Assembly that ends the function `$name`.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! end_function {
+    ($name:literal) => {
+        concat!(".cfi_endproc\n.size ", $name, ", . - ", $name, "\n")
+    };
+}
+
+/// Emits the function `$name`, which saves the [`Registers`] and calls
+/// `extern "C" fn $function(&mut Registers)`.
+#[macro_export]
+macro_rules! saving_trampoline {
+    ($name:literal => $function:path) => {
+        const _: extern "C" fn(&mut $crate::Registers) = $function;
+        core::arch::global_asm!(
+            ".pushsection .text.fgraph, \"ax\", @progbits",
+            ".balign 32",
+            $crate::begin_function!($name),
+            "push rsi",
+            ".cfi_adjust_cfa_offset 8",
+            $crate::call_with_registers!("{function}"),
+            "ret",
+            $crate::end_function!($name),
+            ".popsection",
+            function = sym $function,
+        );
+    };
+}

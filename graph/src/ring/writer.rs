@@ -1,0 +1,111 @@
+use fgraph_core::record::{Cell, Kind};
+use fgraph_core::{LocalAtomics, Ticks};
+
+use super::sync::Ordering::{AcqRel, Acquire, Relaxed, Release};
+use super::sync::compare_and_set;
+use super::{EVICTING, MAX_RECORD_CELLS, Mode, Ring};
+
+/// An eviction frees one part in this many of the ring, so that few writes need one.
+const EVICTION_PARTS: u64 = 8;
+
+impl Ring<'_> {
+    /// Writes a record, or counts it as lost. Returns whether it was written.
+    #[inline]
+    pub fn write<L: LocalAtomics>(self, mode: Mode, header: Cell, payload: &[Cell]) -> bool {
+        self.try_write::<L>(header, payload) || self.write_at_limit::<L>(mode, header, payload)
+    }
+
+    /// Writes a record if it is known to fit. Otherwise does nothing, and returns false.
+    #[inline(always)]
+    pub fn try_write<L: LocalAtomics>(self, header: Cell, payload: &[Cell]) -> bool {
+        let start = loop {
+            let head = self.state.head.load(Relaxed);
+            let end = head + 1 + payload.len() as u64;
+            if end > self.state.limit.load(Relaxed) || payload.len() >= MAX_RECORD_CELLS {
+                return false;
+            }
+            // This fails only if an interrupt has written since `head` was read.
+            if compare_and_set::<L>(&self.state.head, head, end) {
+                break head;
+            }
+        };
+        // The header goes last, so that a reader that sees it has the whole record.
+        for (position, &cell) in (start + 1..).zip(payload) {
+            self.put(position, cell);
+        }
+        self.put(start, header);
+        true
+    }
+
+    /// Tries to make [`try_write`](Self::try_write) succeed for `cells` more cells, and says
+    /// whether it will. In [`Mode::Consume`] that is up to the reader.
+    pub fn make_room(self, mode: Mode, cells: usize) -> bool {
+        let capacity = self.capacity() as u64;
+        loop {
+            let tail = self.state.shared.tail.load(Acquire);
+            let (limit, needed) = ((tail & !EVICTING) + capacity, self.position() + cells as u64);
+            if needed <= limit {
+                self.state.limit.store(limit, Relaxed);
+                return true;
+            }
+            if mode == Mode::Consume || tail & EVICTING != 0 || cells > self.capacity() {
+                return false;
+            }
+            let goal = (needed - capacity).max(tail + capacity / EVICTION_PARTS);
+            self.evict(tail, goal.min(self.position()));
+        }
+    }
+
+    /// If the reader is waiting at a hole, fills it with `filler`.
+    ///
+    /// A write that a handler jumped out of leaves a hole for ever, and one that a handler has
+    /// interrupted leaves it until the handler returns. A writer that is going to wait for the
+    /// reader calls this first.
+    pub fn fill_hole(self, filler: Cell) {
+        let tail = self.state.shared.tail.load(Acquire) & !EVICTING;
+        if tail < self.position() && self.get(tail).is_none() {
+            self.put(tail, filler);
+        }
+    }
+
+    #[cold]
+    fn write_at_limit<L: LocalAtomics>(self, mode: Mode, header: Cell, payload: &[Cell]) -> bool {
+        let mut dropped = self.state.dropped.swap(0, Relaxed);
+        let needed = |dropped| 1 + payload.len() + usize::from(dropped != 0);
+        while payload.len() < MAX_RECORD_CELLS && self.make_room(mode, needed(dropped)) {
+            let notice = Cell::new(Kind::Lost, Ticks(header.short()), dropped);
+            if dropped == 0 || self.try_write::<L>(notice, &[]) {
+                dropped = 0;
+                if self.try_write::<L>(header, payload) {
+                    return true;
+                }
+            }
+        }
+        self.state.dropped.fetch_add(dropped + 1, Relaxed);
+        // A shorter record might still fit, but must come this way to report the loss.
+        self.state.limit.store(0, Relaxed);
+        false
+    }
+
+    /// Discards whole records from `tail` to at least `goal`, unless the reader gets there first.
+    fn evict(self, tail: u64, goal: u64) {
+        let (mut end, mut lost) = (tail, 0);
+        while end < goal {
+            lost += match self.get(end) {
+                Some(cell) if cell.is(Kind::Lost) => cell.word,
+                Some(cell) if cell.is(Kind::Payload) || cell.is(Kind::Padding) => 0,
+                _ => 1,
+            };
+            end += 1;
+        }
+        while self.get(end).is_some_and(|cell| cell.is(Kind::Payload)) {
+            end += 1;
+        }
+        let shared = &self.state.shared;
+        if shared.tail.compare_exchange(tail, end | EVICTING, AcqRel, Relaxed).is_ok() {
+            shared.evicted.fetch_add(lost, Release);
+            // A reader that sees the flag gone must see the count.
+            shared.tail.store(end, Release);
+        }
+    }
+}

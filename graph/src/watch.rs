@@ -1,0 +1,220 @@
+//! One user's view of a shadow stack: which frames pass its filters, and what it has been told.
+
+use core::sync::atomic::Ordering::Relaxed;
+use core::sync::atomic::{AtomicU8, AtomicU32, AtomicU64};
+
+use fgraph_core::{CodeAddress, End, ReturnValue, Ticks};
+use fgraph_shadow_stack::{Call, Frame, Position};
+
+use crate::calls::Ending;
+use crate::filter::{Limits, Marks, Scope, Verdict};
+
+/// A call that has begun.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Entry {
+    /// An address in the function that was called.
+    pub function: CodeAddress,
+    /// Where it will return to.
+    pub return_address: CodeAddress,
+    /// How many of this user's calls enclose it.
+    pub depth: u32,
+    /// When it began.
+    pub time: Ticks,
+}
+
+/// A call that has ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Exit {
+    /// An address in the function that was called.
+    pub function: CodeAddress,
+    /// How many of this user's calls enclose it.
+    pub depth: u32,
+    /// When it ended.
+    pub time: Ticks,
+    /// How long it took.
+    pub duration: Ticks,
+    /// How it ended.
+    pub end: End,
+    /// Its result, if it returned.
+    pub value: ReturnValue,
+}
+
+/// A user, as a [`Watch`] sees it, in frames with notes `N`.
+pub trait Callbacks<N> {
+    /// Whether the user's filters can give [`Verdict::Defer`]. If not, that code is left out.
+    const DEFERS: bool = true;
+
+    /// The user's watch on a frame, if the user was there when the frame was pushed.
+    fn watch<'n>(&self, notes: &'n N) -> Option<&'n Watch>;
+
+    /// The user's limits.
+    fn limits(&self) -> Limits;
+
+    /// A call has begun. Returns false to hear no more of it.
+    fn entry(&self, entry: &Entry, notes: &N) -> bool;
+
+    /// A call has ended.
+    fn exit(&self, exit: &Exit, notes: &N);
+}
+
+/// One user's notes on one frame. Filter state lives here so that unwinding restores it.
+#[derive(Debug, Default)]
+#[repr(C)]
+pub struct Watch {
+    start: AtomicU64,
+    scope: AtomicU32,
+    state: AtomicU8,
+}
+
+/// The user gets no callback for this call.
+const IGNORED: u8 = 0;
+/// The user has had, or is about to have, the entry callback.
+const TOLD: u8 = 1;
+/// The entry callback waits until the call proves worth keeping.
+const DEFERRED: u8 = 2;
+/// Deferred, and known to lead to a target of the caller filter.
+const DEFERRED_ON_PATH: u8 = 3;
+
+impl Watch {
+    /// A watch on no call.
+    pub const fn new() -> Self {
+        Self { start: AtomicU64::new(0), scope: AtomicU32::new(0), state: AtomicU8::new(IGNORED) }
+    }
+
+    /// The scope of the call's callees.
+    #[inline(always)]
+    pub fn scope(&self) -> Scope {
+        Scope(self.scope.load(Relaxed))
+    }
+
+    /// The call's entry, if the user has been told of it.
+    pub fn told<N>(&self, frame: &Frame<N>) -> Option<Entry> {
+        (self.state() == TOLD).then(|| self.entry(frame))
+    }
+
+    /// Leaves `time` out of the call's duration.
+    pub fn discount(&self, time: Ticks) {
+        self.start.store(self.start.load(Relaxed).wrapping_add(time.0), Relaxed);
+    }
+
+    /// Applies the filters to a call made in `scope`. Returns whether the user needs a frame.
+    #[inline(always)]
+    pub fn admit(&self, limits: Limits, scope: Scope, marks: Marks) -> bool {
+        let (inner, state) = match limits.judge(scope, marks) {
+            Verdict::Keep(inner) => (inner, TOLD),
+            Verdict::Defer(inner) if marks.has(Marks::NOT_TARGET) => (inner, DEFERRED),
+            Verdict::Defer(inner) => (inner, DEFERRED_ON_PATH),
+            Verdict::Mute => (Scope::MUTED, IGNORED),
+            Verdict::Skip => (scope, IGNORED),
+        };
+        self.scope.store(inner.0, Relaxed);
+        self.state.store(state, Relaxed);
+        inner != scope
+    }
+
+    /// Tells `user` of the call below `top`, unless that is deferred. Returns whether the user
+    /// still needs the frame.
+    #[inline(always)]
+    pub fn enter<N, U: Callbacks<N>>(
+        user: &U,
+        top: Position<'_, N>,
+        call: &Call,
+        now: Ticks,
+    ) -> bool {
+        let Some((frame, watch)) = watched(user, top.last()) else { return false };
+        watch.start.store(now.0, Relaxed);
+        match watch.state() {
+            TOLD => {}
+            IGNORED => return watch.scope() == Scope::MUTED,
+            _ => return true,
+        }
+        if U::DEFERS {
+            tell_deferred(user, callers(top));
+        }
+        let depth = watch.depth();
+        let Call { function, return_address, .. } = *call;
+        user.entry(&Entry { function, return_address, depth, time: now }, &frame.notes) || {
+            watch.state.store(IGNORED, Relaxed);
+            watch.scope.store(depth, Relaxed);
+            false
+        }
+    }
+
+    /// Tells `user` of the end of the call below `top`, if the filters keep it.
+    #[inline(always)]
+    pub fn leave<N, U: Callbacks<N>>(user: &U, top: Position<'_, N>, ending: Ending) {
+        let Some((frame, watch)) = watched(user, top.last()) else { return };
+        let Ending { time, end, value } = ending;
+        let duration = time.since(Ticks(watch.start.load(Relaxed)));
+        if watch.state() == TOLD || U::DEFERS && watch.settle(user, top, duration) {
+            let (function, depth) = (frame.function(), watch.depth());
+            user.exit(&Exit { function, depth, time, duration, end, value }, &frame.notes);
+        }
+    }
+
+    /// Decides the fate of a call that ends untold. Returns whether the user now awaits its exit.
+    fn settle<N>(&self, user: &impl Callbacks<N>, top: Position<'_, N>, duration: Ticks) -> bool {
+        if self.state() != DEFERRED_ON_PATH {
+            return false;
+        }
+        if user.limits().keeps(duration, true) {
+            tell_deferred(user, top.frames());
+            return self.state() == TOLD;
+        }
+        let mut outward = callers(top).iter().rev().filter_map(|frame| watched(user, Some(frame)));
+        let caller = outward.find(|(_, watch)| watch.state() != IGNORED);
+        if let Some((_, caller)) = caller.filter(|(_, watch)| watch.state() == DEFERRED) {
+            caller.state.store(DEFERRED_ON_PATH, Relaxed);
+        }
+        false
+    }
+
+    fn entry<N>(&self, frame: &Frame<N>) -> Entry {
+        Entry {
+            function: frame.function(),
+            return_address: frame.return_address(),
+            depth: self.depth(),
+            time: Ticks(self.start.load(Relaxed)),
+        }
+    }
+
+    #[inline(always)]
+    fn depth(&self) -> u32 {
+        self.scope().0.wrapping_sub(1)
+    }
+
+    #[inline(always)]
+    fn state(&self) -> u8 {
+        self.state.load(Relaxed)
+    }
+}
+
+#[inline(always)]
+fn watched<'a, N>(
+    user: &impl Callbacks<N>,
+    frame: Option<&'a Frame<N>>,
+) -> Option<(&'a Frame<N>, &'a Watch)> {
+    frame.and_then(|frame| Some((frame, user.watch(&frame.notes)?)))
+}
+
+fn callers<N>(top: Position<'_, N>) -> &[Frame<N>] {
+    top.frames().split_last().map_or(&[], |(_, callers)| callers)
+}
+
+/// Makes the deferred entry callbacks of `frames`, outermost first.
+fn tell_deferred<N>(user: &impl Callbacks<N>, frames: &[Frame<N>]) {
+    let live = |frame| watched(user, Some(frame)).filter(|(frame, _)| !frame.is_empty());
+    // A told call has no deferred caller.
+    let is_told = |frame| live(frame).is_some_and(|(_, watch)| watch.state() == TOLD);
+    let untold = frames.iter().rposition(is_told).map_or(0, |told| told + 1);
+    for (frame, watch) in frames.iter().skip(untold).filter_map(live) {
+        if watch.state() >= DEFERRED {
+            watch.state.store(TOLD, Relaxed);
+            if !user.entry(&watch.entry(frame), &frame.notes) {
+                watch.state.store(IGNORED, Relaxed);
+            }
+        }
+    }
+}
