@@ -1,0 +1,73 @@
+//! `fgraph list`: the functions of a program that can be traced.
+
+use std::io::{self, BufWriter, Write};
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use fgraph_graph::filter::Marks;
+use fgraph_symbols::{Image, ImageError, Program};
+
+use crate::filters::PatternOptions;
+use crate::terminal::printable;
+
+/// List the functions of a program and its libraries that can be traced
+#[derive(clap::Args)]
+#[command(after_help = "\
+With filters, it lists the functions that -F, -C and --only name, less those that -N and -H name.
+The output can be saved, edited, and given to any filter as @FILE.
+
+Examples:
+  fgraph list ./prog
+  fgraph list -F 'parse*' -N '*_slow' ./prog")]
+pub struct Options {
+    /// A program, a shared library or a kernel
+    #[arg(value_name = "PROG")]
+    program: PathBuf,
+
+    /// Also show the address and the file of each function
+    #[arg(short, long)]
+    long: bool,
+
+    #[command(flatten)]
+    patterns: PatternOptions,
+}
+
+pub fn run(options: Options) -> anyhow::Result<ExitCode> {
+    let filters = options.patterns.functions()?;
+    let program = open(&options.program)?;
+    if !program.has_sites() {
+        return Err(program.no_sites_error().into());
+    }
+    if !options.patterns.allow_unmatched {
+        filters.check_images(program.images())?;
+    }
+    let mut rows = Vec::new();
+    for image in program.images() {
+        let named =
+            image.traceable().map(|function| (function.name(), function.address, image.path()));
+        rows.extend(named.filter(|(name, ..)| filters.marks(name.as_bytes()) == Marks::NONE));
+    }
+    rows.sort();
+    if !options.long {
+        rows.dedup_by(|next, previous| next.0 == previous.0);
+    }
+    let mut out = BufWriter::new(io::stdout().lock());
+    for (name, address, file) in rows {
+        if options.long {
+            write!(out, "{address:016x}  {}  ", printable(&file.to_string_lossy()))?;
+        }
+        writeln!(out, "{}", printable(&name))?;
+    }
+    out.flush()?;
+    Ok(ExitCode::SUCCESS)
+}
+
+/// A file need not be runnable to be listed. What is no ELF file may be a script or in `PATH`.
+fn open(name: &Path) -> anyhow::Result<Program> {
+    match Image::open(name) {
+        Ok(image) => Ok(image.into()),
+        Err(_) if !name.is_file() => Ok(Program::find(name)?),
+        Err(error @ ImageError::NotElf(_)) => Ok(Program::find(name).map_err(|_| error)?),
+        Err(error) => Err(error.into()),
+    }
+}

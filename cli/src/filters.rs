@@ -1,0 +1,96 @@
+//! The options that choose calls. They are the same for recording and for reading.
+
+use fgraph_core::{Nanos, TickRate};
+use fgraph_graph::filter::Limits;
+use fgraph_symbols::{FunctionFilters, PatternError, Role};
+
+use crate::units;
+
+/// Every filter.
+#[derive(clap::Args, Clone, Debug, Default)]
+#[command(next_help_heading = "Filters", about = None, long_about = None)]
+#[allow(dead_code, reason = "for the commands that record and read")]
+pub struct FilterOptions {
+    #[command(flatten)]
+    pub patterns: PatternOptions,
+
+    /// Keep N levels, counting from the outermost -F match
+    #[arg(short = 'D', long = "max-graph-depth", value_name = "N", value_parser = depth)]
+    #[arg(aliases = ["max_graph_depth", "depth"], allow_negative_numbers = true)]
+    pub depth: Option<u32>,
+
+    /// Drop calls shorter than TIME, such as 500ns, 10us or 1.5ms
+    #[arg(short = 't', long = "tracing-thresh", value_name = "TIME", value_parser = units::time)]
+    #[arg(aliases = ["tracing_thresh", "time-filter"])]
+    pub threshold: Option<Nanos>,
+}
+
+/// The filters that name functions.
+#[derive(clap::Args, Clone, Debug, Default)]
+#[command(next_help_heading = "Filters", about = None, long_about = None)]
+pub struct PatternOptions {
+    /// Only these functions and what they call. PAT is a glob, re:REGEX or @FILE
+    #[arg(short = 'F', long = "set-graph-function", value_name = "PAT")]
+    #[arg(aliases = ["set_graph_function", "filter"])]
+    roots: Vec<String>,
+
+    /// Drop these functions and what they call
+    #[arg(short = 'N', long = "set-graph-notrace", value_name = "PAT")]
+    #[arg(aliases = ["set_graph_notrace", "notrace"])]
+    notrace: Vec<String>,
+
+    /// Hook only these functions
+    #[arg(
+        long,
+        value_name = "PAT",
+        visible_alias = "set-ftrace-filter",
+        alias = "set_ftrace_filter"
+    )]
+    only: Vec<String>,
+
+    /// Do not hook these functions; their callees move up a level
+    #[arg(short = 'H', long = "set-ftrace-notrace", value_name = "PAT")]
+    #[arg(aliases = ["set_ftrace_notrace", "hide"])]
+    hidden: Vec<String>,
+
+    /// Only these functions and their callers
+    #[arg(short = 'C', long = "caller-filter", value_name = "PAT")]
+    targets: Vec<String>,
+
+    /// Accept a pattern that matches nothing yet, for a library that is loaded later
+    #[arg(long)]
+    pub allow_unmatched: bool,
+}
+
+#[allow(dead_code, reason = "for the commands that record and read")]
+impl FilterOptions {
+    /// The depth and the threshold, for a clock that runs at `rate`.
+    pub fn limits(&self, rate: TickRate) -> Limits {
+        Limits {
+            max_graph_depth: self.depth.unwrap_or(Limits::NONE.max_graph_depth),
+            threshold: rate.ticks(self.threshold.unwrap_or_default()),
+        }
+    }
+}
+
+impl PatternOptions {
+    /// Parses the patterns, and reads the files that they name.
+    pub fn functions(&self) -> Result<FunctionFilters, PatternError> {
+        let mut filters = FunctionFilters::default();
+        for (role, arguments) in [
+            (Role::Root, &self.roots),
+            (Role::Notrace, &self.notrace),
+            (Role::Only, &self.only),
+            (Role::Hide, &self.hidden),
+            (Role::Target, &self.targets),
+        ] {
+            arguments.iter().try_for_each(|argument| filters.add(role, argument))?;
+        }
+        Ok(filters)
+    }
+}
+
+fn depth(text: &str) -> Result<u32, &'static str> {
+    let levels = text.trim().parse().ok().filter(|&levels| levels > 0);
+    levels.ok_or("give a number of levels from 1 up, or leave the option out to keep them all")
+}

@@ -1,0 +1,112 @@
+//! Where functions start, and what they are called.
+
+use std::borrow::Cow;
+use std::ops::Range;
+
+use gimli::{BaseAddresses, CieOrFde, EhFrame, UnwindSection};
+use object::elf;
+use object::read::elf::Sym;
+
+use super::elf::{Elf, LE};
+use crate::demangle;
+
+/// A function of an [`Image`](super::Image).
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Function<'image> {
+    /// The link-time address of its entry.
+    pub address: u64,
+    /// Its length in bytes: zero if that is not known.
+    pub size: u64,
+    /// Its mangled name: empty if the file is stripped of it.
+    pub symbol: &'image [u8],
+}
+
+impl<'image> Function<'image> {
+    /// Its demangled name, or its address if it has none.
+    pub fn name(&self) -> Cow<'image, str> {
+        match self.symbol {
+            [] => Cow::Owned(format!("{:#x}", self.address)),
+            symbol => demangle(symbol),
+        }
+    }
+}
+
+/// A function, with its name as a place in the file that the symbols came from.
+#[derive(Clone, Debug)]
+pub(super) struct Entry {
+    pub address: u64,
+    pub size: u64,
+    pub symbol: Range<usize>,
+}
+
+/// The functions of a file: one for each address, in order.
+#[derive(Debug)]
+pub(super) struct FunctionTable(pub Vec<Entry>);
+
+impl FunctionTable {
+    /// Reads the symbols of `names`. Where that has no full symbol table, the unwinding tables of
+    /// `code` tell where the nameless functions are.
+    pub fn read(code: &Elf, names: &Elf) -> Self {
+        let mut entries = symbols(names);
+        let has_local_names = names
+            .symbols(elf::SHT_SYMTAB)
+            .iter()
+            .any(|symbol| is_function(symbol) && symbol.is_local());
+        if !has_local_names {
+            entries.extend(unwound_functions(code).unwrap_or_default());
+        }
+        // The sort is stable, so the first of several aliases stays.
+        entries.sort_by_key(|entry| entry.address);
+        entries.dedup_by_key(|entry| entry.address);
+        Self(entries)
+    }
+
+    pub fn containing(&self, address: u64) -> Option<&Entry> {
+        let entry = self.0[..self.0.partition_point(|entry| entry.address <= address)].last()?;
+        (address - entry.address < entry.size.max(1)).then_some(entry)
+    }
+
+    /// The first function that starts at `address` or after it.
+    pub fn at_or_after(&self, address: u64) -> Option<&Entry> {
+        self.0.get(self.0.partition_point(|entry| entry.address < address))
+    }
+}
+
+/// Every function symbol. Of several aliases, the one that people know comes first: a global one
+/// before a local one, and `read` before `__read`.
+pub(super) fn symbols(file: &Elf) -> Vec<Entry> {
+    let full = file.symbols(elf::SHT_SYMTAB);
+    let table = if full.is_empty() { file.symbols(elf::SHT_DYNSYM) } else { full };
+    let mut ranks: [Vec<Entry>; 4] = Default::default();
+    for symbol in table.iter().filter(|symbol| is_function(symbol)) {
+        let Ok(name) = table.symbol_name(LE, symbol) else { continue };
+        let unversioned = &name[..memchr::memchr(b'@', name).unwrap_or(name.len())];
+        let rank = 2 * usize::from(symbol.is_local()) + usize::from(name.starts_with(b"__"));
+        let (address, size) = (symbol.st_value(LE), symbol.st_size(LE));
+        ranks[rank].push(Entry { address, size, symbol: file.range_of(unversioned) });
+    }
+    ranks.into_iter().flatten().collect()
+}
+
+fn is_function(symbol: &elf::Sym64<object::LittleEndian>) -> bool {
+    matches!(symbol.st_type(), elf::STT_FUNC | elf::STT_GNU_IFUNC) && !symbol.is_undefined(LE)
+}
+
+fn unwound_functions(file: &Elf) -> Option<Vec<Entry>> {
+    let region = file.region(file.section(".eh_frame")?);
+    let section = EhFrame::new(region.bytes, gimli::LittleEndian);
+    let bases = BaseAddresses::default().set_eh_frame(region.address);
+    let (mut records, mut entries) = (section.entries(&bases), Vec::new());
+    while let Ok(Some(record)) = records.next() {
+        if let CieOrFde::Fde(partial) = record
+            && let Ok(frame) = partial.parse(EhFrame::cie_from_offset)
+        {
+            entries.push(Entry {
+                address: frame.initial_address(),
+                size: frame.len(),
+                symbol: 0..0,
+            });
+        }
+    }
+    Some(entries)
+}

@@ -1,0 +1,125 @@
+//! What can be known about a command before it starts.
+
+mod cache;
+mod libraries;
+mod locate;
+mod obstacles;
+
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use crate::{Image, ImageError};
+use libraries::Closure;
+pub use locate::StartError;
+pub use obstacles::Untraceable;
+
+const LOADING_FUNCTIONS: [&str; 2] = ["dlopen", "dlmopen"];
+const LAUNCHING_FUNCTIONS: [&str; 13] = [
+    "execl",
+    "execle",
+    "execlp",
+    "execv",
+    "execve",
+    "execveat",
+    "execvp",
+    "execvpe",
+    "fexecve",
+    "popen",
+    "posix_spawn",
+    "posix_spawnp",
+    "system",
+];
+
+/// A command that can be run in this process's environment, and the files that it starts with.
+#[derive(Debug)]
+pub struct Program {
+    path: PathBuf,
+    binary: PathBuf,
+    images: Vec<Image>,
+    missing_libraries: Vec<PathBuf>,
+}
+
+impl Program {
+    /// Finds the command `name` as `execvp` does, and then its libraries as the loader does.
+    pub fn find(name: impl AsRef<Path>) -> Result<Self, StartError> {
+        let path = locate::search(name.as_ref())?;
+        let binary = locate::binary(&path)?;
+        let executable = match Image::open(&binary) {
+            Ok(executable) => executable,
+            Err(ImageError::NotElf(_) | ImageError::NotLinked(_)) => {
+                return Err(StartError::not_executable(
+                    &binary,
+                    "it is neither a linked program nor a script",
+                ));
+            }
+            // The kernel may well run what fgraph cannot read; `check` says why it cannot.
+            Err(_) => {
+                return Ok(Self { path, binary, images: Vec::new(), missing_libraries: Vec::new() });
+            }
+        };
+        if let Some(loader) = executable.elf().interpreter() {
+            locate::check_interpreter(&binary, OsStr::from_bytes(loader).as_ref())?;
+        }
+        Ok(Self { path, ..Self::from(executable) })
+    }
+
+    /// The file to execute. It has a slash in it.
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// Whether an interpreter runs it. All that follows is then about the interpreter.
+    pub fn is_script(&self) -> bool {
+        self.path != self.binary
+    }
+
+    /// The executable, and then the libraries that it starts with.
+    pub fn images(&self) -> &[Image] {
+        &self.images
+    }
+
+    /// Checks that the tracer can be loaded into it and can work there, sites or no sites.
+    pub fn check(&self) -> Result<(), Untraceable> {
+        match self.images.split_first() {
+            Some((executable, libraries)) => obstacles::check(executable, libraries),
+            None => obstacles::check(&Image::open(&self.binary)?, &[]),
+        }
+    }
+
+    /// Whether it, or a library that it starts with, has functions that can be traced.
+    pub fn has_sites(&self) -> bool {
+        self.images.iter().any(Image::is_traceable)
+    }
+
+    /// Whether it may load more libraries as it runs.
+    pub fn may_load_libraries(&self) -> bool {
+        self.images.iter().any(|image| image.imports_any(&LOADING_FUNCTIONS))
+    }
+
+    /// Whether it may start other programs.
+    pub fn may_launch_programs(&self) -> bool {
+        self.images.iter().any(|image| image.imports_any(&LAUNCHING_FUNCTIONS))
+    }
+
+    /// The error to give when it has no sites, and nothing that it loads or starts has any.
+    pub fn no_sites_error(&self) -> Untraceable {
+        let path = self.path.clone();
+        let with_entries = self.images.iter().find(|image| image.unusable_entry().is_some());
+        match (self.missing_libraries.first(), with_entries.or(self.images.first())) {
+            (Some(library), _) => Untraceable::MissingLibrary { path, library: library.clone() },
+            _ if self.is_script() => Untraceable::Script(path),
+            (None, Some(image)) => Untraceable::no_sites(image),
+            (None, None) => self.check().err().unwrap_or(Untraceable::UnknownFunctions(path)),
+        }
+    }
+}
+
+/// A file that is already open, which may also be a library or a kernel, with what it needs.
+impl From<Image> for Program {
+    fn from(image: Image) -> Self {
+        let path = image.path().to_owned();
+        let Closure { images, missing, .. } = Closure::of(image);
+        Self { binary: path.clone(), path, images, missing_libraries: missing }
+    }
+}

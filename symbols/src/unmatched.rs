@@ -1,0 +1,130 @@
+//! Why a pattern matches nothing, and what the user may have meant.
+
+use std::fmt;
+use std::path::PathBuf;
+
+use crate::pattern::Forms;
+use crate::{Image, Pattern, without_generics};
+
+const SUGGESTIONS: usize = 3;
+/// Names less similar than this, on a scale from 0 to 1, are not worth suggesting.
+const LEAST_SIMILARITY: f64 = 0.5;
+
+/// A pattern that matches no traceable function.
+#[derive(Debug)]
+pub struct UnmatchedPattern {
+    pattern: String,
+    cause: Cause,
+}
+
+#[derive(Debug)]
+enum Cause {
+    Unknown { nearest: Vec<String> },
+    Stripped { file: PathBuf },
+    Inlined { name: String },
+    Alias { name: String, traced_as: String },
+    NoSite { name: String, file: PathBuf },
+}
+
+impl UnmatchedPattern {
+    pub(crate) fn among_names(pattern: &Pattern, names: impl Iterator<Item: AsRef<str>>) -> Self {
+        let pattern = pattern.to_string();
+        Self { cause: Cause::Unknown { nearest: nearest(&pattern, names) }, pattern }
+    }
+
+    pub(crate) fn in_images(pattern: &Pattern, images: &[Image]) -> Self {
+        let (instrumented, plain): (Vec<_>, Vec<_>) =
+            images.iter().partition(|image| image.is_traceable());
+        let in_instrumented =
+            |image: &&Image| untraced(pattern, image).or_else(|| inlined(pattern, image));
+        let cause = (instrumented.iter().find_map(in_instrumented))
+            .or_else(|| instrumented.iter().find_map(|image| stripped(image)))
+            .or_else(|| plain.iter().find_map(|image| untraced(pattern, image)));
+        match cause {
+            Some(cause) => Self { pattern: pattern.to_string(), cause },
+            None => {
+                let functions = images.iter().flat_map(Image::traceable);
+                Self::among_names(pattern, functions.map(|function| function.name()))
+            }
+        }
+    }
+}
+
+/// A function that matches, but has no site of its own.
+fn untraced(pattern: &Pattern, image: &Image) -> Option<Cause> {
+    let function = image.symbols().find(|function| pattern.matches(&function.name()))?;
+    let name = function.name().into_owned();
+    Some(match image.traceable().find(|other| other.address == function.address) {
+        Some(other) => Cause::Alias { name, traced_as: other.name().into_owned() },
+        None => Cause::NoSite { name, file: image.path().to_owned() },
+    })
+}
+
+fn inlined(pattern: &Pattern, image: &Image) -> Option<Cause> {
+    image.find_inlined(|name| pattern.matches(name)).map(|name| Cause::Inlined { name })
+}
+
+fn stripped(image: &Image) -> Option<Cause> {
+    let has_nameless = image.traceable().any(|function| function.symbol.is_empty());
+    has_nameless.then(|| Cause::Stripped { file: image.path().to_owned() })
+}
+
+fn nearest(pattern: &str, names: impl Iterator<Item: AsRef<str>>) -> Vec<String> {
+    let wanted = pattern.trim_start_matches("re:").replace(['*', '?', '^', '$'], "").to_lowercase();
+    let mut scored: Vec<_> = names
+        .map(|name| without_generics(name.as_ref()))
+        .map(|name| {
+            let forms = Forms::of(&name);
+            (forms.iter().map(|form| similarity(&wanted, form)).fold(0.0, f64::max), name.clone())
+        })
+        .filter(|(score, _)| *score >= LEAST_SIMILARITY)
+        .collect();
+    scored.sort_by(|left, right| right.0.total_cmp(&left.0).then_with(|| left.1.cmp(&right.1)));
+    scored.dedup();
+    scored.into_iter().take(SUGGESTIONS).map(|(_, name)| name).collect()
+}
+
+fn similarity(wanted: &str, name: &str) -> f64 {
+    let name = name.to_lowercase();
+    let share = wanted.len().min(name.len()) as f64 / wanted.len().max(name.len()) as f64;
+    if name.contains(wanted) {
+        LEAST_SIMILARITY + share * (1.0 - LEAST_SIMILARITY)
+    } else if share < LEAST_SIMILARITY {
+        0.0
+    } else {
+        strsim::normalized_damerau_levenshtein(wanted, &name)
+    }
+}
+
+impl fmt::Display for UnmatchedPattern {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        write!(out, "no traceable function matches `{}`", self.pattern)?;
+        match &self.cause {
+            Cause::Unknown { nearest } if nearest.is_empty() => {
+                write!(out, "; `fgraph list PROG` shows the names")
+            }
+            Cause::Unknown { nearest } => write!(out, "; did you mean `{}`?", nearest.join("`, `")),
+            Cause::Stripped { file } => write!(
+                out,
+                ": {} is stripped of its names; trace an unstripped build, or install its debug file",
+                file.display()
+            ),
+            Cause::Inlined { name } => write!(
+                out,
+                ": `{name}` was inlined everywhere; mark it __attribute__((noinline)) or \
+                 #[inline(never)], or name one of its callers"
+            ),
+            Cause::Alias { name, traced_as } => {
+                write!(out, ": `{name}` shares its code with `{traced_as}`; use that name")
+            }
+            Cause::NoSite { name, file } => write!(
+                out,
+                ": `{name}` is in {} but has no trace site; compile it with instrumentation, \
+                 or name one of its callers",
+                file.display()
+            ),
+        }
+    }
+}
+
+impl std::error::Error for UnmatchedPattern {}
