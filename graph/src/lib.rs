@@ -29,3 +29,4 @@ pub use task::Task;
 pub use tracer::{Host, Tracer};
 pub use user::{FrameData, GraphOps, GraphUser};
 pub use watch::{Callbacks, Entry, Exit, Watch};
+pub mod render;
