@@ -55,7 +55,12 @@ impl Program {
             }
             // The kernel may well run what fgraph cannot read; `check` says why it cannot.
             Err(_) => {
-                return Ok(Self { path, binary, images: Vec::new(), missing_libraries: Vec::new() });
+                return Ok(Self {
+                    path,
+                    binary,
+                    images: Vec::new(),
+                    missing_libraries: Vec::new(),
+                });
             }
         };
         if let Some(loader) = executable.elf().interpreter() {

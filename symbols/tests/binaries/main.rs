@@ -1,0 +1,7 @@
+//! Tests against what real compilers and linkers produce, with binutils as the judge.
+
+mod damage;
+mod names;
+mod programs;
+mod sites;
+mod workshop;
