@@ -1,6 +1,15 @@
 //! Writing, reading and summarising trace files.
+//!
+//! - [`file`](mod@file) writes a trace.
+//! - [`Trace`] opens one, and knows all that it says besides its events.
+//! - [`Trace::walk`] turns the events into well-nested, filtered [`calls`], in bounded memory.
+//! - [`report`] sums those calls up by function.
 
 #![forbid(unsafe_code)]
 
-#[expect(dead_code, reason = "nothing decodes a whole file yet")]
+pub mod calls;
 pub mod file;
+pub mod report;
+mod trace;
+
+pub use trace::{OpenError, Trace};

@@ -2,7 +2,9 @@
 
 mod commands;
 mod filters;
+mod reading;
 mod terminal;
+mod text;
 mod units;
 
 use std::ffi::OsString;

@@ -6,6 +6,9 @@ pub const VERSION: u32 = 1;
 /// The file's first bytes. [`VERSION`] follows.
 pub(crate) const MAGIC: [u8; 8] = *b"\x89fgraph\n";
 
+/// The size of the magic and the version.
+pub(crate) const SIGNATURE_SIZE: usize = MAGIC.len() + size_of_val(&VERSION);
+
 /// The first bytes of every chunk, which a reader looks for after damage.
 pub(crate) const SYNC: [u8; 3] = *b"\xf6\x9cG";
 

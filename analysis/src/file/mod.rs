@@ -19,12 +19,12 @@
 //! # std::io::Result::Ok(())
 //! ```
 
-mod chunk;
-mod codec;
+pub(crate) mod chunk;
+pub(crate) mod codec;
 mod event;
-mod lane;
+pub(crate) mod lane;
 mod metadata;
-mod wire;
+pub(crate) mod wire;
 mod writer;
 
 pub use chunk::VERSION;

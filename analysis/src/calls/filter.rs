@@ -1,0 +1,117 @@
+//! Filtering by the engine's own rules, so that reading and recording agree.
+//!
+//! A caller is kept for a target's sake only if that target is kept too. A recorder does not write
+//! a target that is too short, so no other rule gives the same graph at both times.
+
+use std::io;
+
+use fgraph_core::{Nanos, Ticks};
+use fgraph_graph::filter::{Limits, Marks, Scope, Verdict};
+
+use super::stage::{Closing, Opening, Running, Stacks, Stage};
+use super::{Remark, Selection};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum State {
+    LeftOut,
+    /// Kept or not, depending on what is to come.
+    Waiting,
+    PassedOn,
+}
+
+struct Frame {
+    opening: Opening,
+    state: State,
+    /// The scope of its callees.
+    scope: Scope,
+    is_target: bool,
+    /// No frame from this one outwards is waiting.
+    is_settled: bool,
+}
+
+pub(super) struct Filter<'a, S> {
+    marks: &'a [Marks],
+    /// A comment is judged like a call with these marks: it is shown only under a root.
+    comment_marks: Marks,
+    /// For a clock that ticks in nanoseconds.
+    limits: Limits,
+    stacks: Stacks<Frame>,
+    next: S,
+}
+
+impl<'a, S: Stage> Filter<'a, S> {
+    pub fn new(selection: &'a Selection, next: S) -> Self {
+        let has_roots = selection.marks.iter().any(|marks| marks.has(Marks::NOT_ROOT));
+        Self {
+            marks: &selection.marks,
+            comment_marks: Marks::NONE.with(Marks::NOT_ROOT, has_roots),
+            limits: Limits {
+                max_graph_depth: selection.max_graph_depth.unwrap_or(Limits::NONE.max_graph_depth),
+                threshold: Ticks(selection.threshold.0),
+            },
+            stacks: Stacks::new(),
+            next,
+        }
+    }
+
+    fn scope(&self, task: &Running) -> Scope {
+        self.stacks[task].last().map_or(Scope::OUTSIDE, |frame| frame.scope)
+    }
+
+    /// The innermost call is kept, and so are all that wait around it.
+    #[inline]
+    fn settle(&mut self, task: &Running) -> io::Result<()> {
+        let stack = &mut self.stacks[task];
+        let settled = stack.iter().rposition(|frame| frame.is_settled).map_or(0, |at| at + 1);
+        for frame in &mut stack[settled..] {
+            frame.is_settled = true;
+            if frame.state == State::Waiting {
+                frame.state = State::PassedOn;
+                self.next.open(task, frame.opening)?;
+            }
+        }
+        Ok(())
+    }
+}
+
+impl<S: Stage> Stage for Filter<'_, S> {
+    fn add_slot(&mut self) {
+        self.stacks.add_slot();
+        self.next.add_slot();
+    }
+
+    #[inline]
+    fn open(&mut self, task: &Running, opening: Opening) -> io::Result<()> {
+        let marks = self.marks.get(opening.function.0 as usize).copied().unwrap_or_default();
+        let outer = self.scope(task);
+        let verdict = self.limits.judge(outer, marks);
+        let (state, scope) = match verdict {
+            Verdict::Skip => (State::LeftOut, outer),
+            Verdict::Mute => (State::LeftOut, Scope::MUTED),
+            Verdict::Keep(scope) | Verdict::Defer(scope) => (State::Waiting, scope),
+        };
+        let is_target = !marks.has(Marks::NOT_TARGET);
+        self.stacks[task].push(Frame { opening, state, scope, is_target, is_settled: false });
+        if let Verdict::Keep(_) = verdict { self.settle(task) } else { Ok(()) }
+    }
+
+    #[inline]
+    fn close(&mut self, task: &Running, closing: Closing) -> io::Result<()> {
+        if let Some(&Frame { state: State::Waiting, is_target, .. }) = self.stacks[task].last()
+            && self.limits.keeps(Ticks(closing.duration.0), is_target)
+        {
+            self.settle(task)?;
+        }
+        match self.stacks.pop(task) {
+            Some(Frame { state: State::PassedOn, .. }) => self.next.close(task, closing),
+            _ => Ok(()),
+        }
+    }
+
+    fn remark(&mut self, task: &Running, time: Nanos, remark: Remark) -> io::Result<()> {
+        match (remark, self.limits.judge(self.scope(task), self.comment_marks)) {
+            (Remark::Comment(_), Verdict::Skip | Verdict::Mute) => Ok(()),
+            _ => self.next.remark(task, time, remark),
+        }
+    }
+}

@@ -1,0 +1,67 @@
+//! The depth, the parent and the self time of each call that is kept.
+
+use std::io;
+
+use fgraph_core::Nanos;
+
+use super::stage::{Closing, Opening, Running, Stacks, Stage};
+use super::{Call, Remark, Spot, Visitor};
+
+struct Frame {
+    opening: Opening,
+    /// The sum of its finished callees' durations.
+    callees: u64,
+}
+
+pub(super) struct Measure<'a, V> {
+    stacks: Stacks<Frame>,
+    visitor: &'a mut V,
+}
+
+impl<'a, V> Measure<'a, V> {
+    pub fn new(visitor: &'a mut V) -> Self {
+        Self { stacks: Stacks::new(), visitor }
+    }
+
+    #[inline(always)]
+    fn spot(&self, task: &Running, time: Nanos) -> Spot {
+        let stack = &self.stacks[task];
+        let parent = stack.last().map(|frame| frame.opening.function);
+        Spot { time, lane: task.lane, place: task.place, depth: stack.len() as u32, parent }
+    }
+}
+
+impl<V: Visitor> Stage for Measure<'_, V> {
+    fn add_slot(&mut self) {
+        self.stacks.add_slot();
+    }
+
+    #[inline(always)]
+    fn open(&mut self, task: &Running, opening: Opening) -> io::Result<()> {
+        let at = self.spot(task, opening.start);
+        self.stacks[task].push(Frame { opening, callees: 0 });
+        if opening.is_inherited { Ok(()) } else { self.visitor.enter(&at, opening.function) }
+    }
+
+    #[inline(always)]
+    fn close(&mut self, task: &Running, closing: Closing) -> io::Result<()> {
+        let Some(Frame { opening, callees }) = self.stacks.pop(task) else { return Ok(()) };
+        let Opening { function, start, place, is_inherited } = opening;
+        let Closing { time, duration, end, value } = closing;
+        // Only a duration that leaves out sleep can be less than its callees'.
+        let duration = if is_inherited { Nanos(callees) } else { duration.max(Nanos(callees)) };
+        if let Some(caller) = self.stacks[task].last_mut() {
+            caller.callees += duration.0;
+        }
+        let at = self.spot(task, time);
+        if is_inherited {
+            return self.visitor.leave_inherited(&at, function, end);
+        }
+        let self_time = Nanos(duration.0 - callees);
+        self.visitor.leave(&at, &Call { function, start, place, duration, self_time, end, value })
+    }
+
+    fn remark(&mut self, task: &Running, time: Nanos, remark: Remark) -> io::Result<()> {
+        self.visitor.remark(&self.spot(task, time), remark)
+    }
+}

@@ -1,0 +1,176 @@
+//! From the events of a trace to its calls.
+//!
+//! ```text
+//! cursor ─┐
+//! cursor ─┼─ merge ── nest ── filter ── filter ── measure ── Visitor
+//! cursor ─┘                  (recording's) (reader's)
+//! ```
+//!
+//! A cursor decodes one lane, and `merge` interleaves the lanes by time. `nest` pairs each task's
+//! entries and exits, so the later stages see only balanced calls whose times never go back.
+//! Each stage keeps a stack for each task and nothing for a finished call, so memory does not
+//! grow with the length of the trace.
+
+mod cursor;
+mod filter;
+mod measure;
+mod merge;
+mod nest;
+mod stage;
+
+use std::io;
+
+use fgraph_core::{End, Nanos};
+use fgraph_graph::filter::Marks;
+
+use crate::Trace;
+use crate::file::{FunctionId, Place};
+use filter::Filter;
+use measure::Measure;
+use nest::Nest;
+use stage::Stage;
+
+/// A point in the graph of a task.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Spot {
+    /// The time since the start of the recording.
+    pub time: Nanos,
+    /// The lane that the task is on.
+    pub lane: u32,
+    /// The task, and where it runs.
+    pub place: Place,
+    /// How many calls enclose the point.
+    pub depth: u32,
+    /// The function of the innermost of them.
+    pub parent: Option<FunctionId>,
+}
+
+/// A call that has ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Call {
+    /// What was called.
+    pub function: FunctionId,
+    /// When it began.
+    pub start: Nanos,
+    /// Where it began.
+    pub place: Place,
+    /// How long it took.
+    pub duration: Nanos,
+    /// How much of that it spent outside the calls that are shown under it.
+    pub self_time: Nanos,
+    /// How it ended.
+    pub end: End,
+    /// Its result register, if that was recorded.
+    pub value: Option<u64>,
+}
+
+/// Something in a graph that is no call.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Remark<'a> {
+    /// So many events are missing here.
+    Lost(u64),
+    /// The task or the caller of the calls around here is a guess.
+    Unsure,
+    /// Text from the traced code.
+    Comment(&'a [u8]),
+}
+
+/// Receives the calls of a trace. An error ends the walk.
+///
+/// Within a task, entries and exits are balanced and in order of time. Tasks are interleaved by
+/// time, except that a filter which must see how a call ends announces its entry only then.
+#[expect(unused_variables, reason = "the names document the parameters")]
+pub trait Visitor {
+    /// A call begins.
+    fn enter(&mut self, at: &Spot, function: FunctionId) -> io::Result<()> {
+        Ok(())
+    }
+
+    /// The task's innermost call ends. The call itself does not count as enclosing `at`.
+    fn leave(&mut self, at: &Spot, call: &Call) -> io::Result<()>;
+
+    /// A forked child leaves a call that its parent entered, and that only counts there.
+    fn leave_inherited(&mut self, at: &Spot, function: FunctionId, end: End) -> io::Result<()> {
+        Ok(())
+    }
+
+    /// Something else happens.
+    fn remark(&mut self, at: &Spot, remark: Remark) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+/// Which calls a walk keeps. The default keeps all.
+#[derive(Clone, Debug, Default)]
+pub struct Selection {
+    /// The marks of each of [`Trace::functions`]. Functions past its end have none.
+    pub marks: Vec<Marks>,
+    /// How many levels to keep.
+    pub max_graph_depth: Option<u32>,
+    /// Calls shorter than this are left out.
+    pub threshold: Nanos,
+}
+
+impl Selection {
+    /// The filters by which a recorder only thins its events, leaving the last word to readers.
+    fn of_recording(trace: &Trace) -> Self {
+        let deferred = |marks: Marks| Marks(marks.0 & Marks::NOT_TARGET.0);
+        Self {
+            marks: trace.functions().iter().map(|function| deferred(function.marks)).collect(),
+            max_graph_depth: None,
+            threshold: trace.header().threshold,
+        }
+    }
+
+    fn keeps_all(&self) -> bool {
+        self.marks.iter().all(|&marks| marks == Marks::NONE)
+            && self.max_graph_depth.is_none()
+            && self.threshold.0 == 0
+    }
+}
+
+/// How a walk found the events to be incomplete. Filters do not change these counts.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Gaps {
+    /// Events that are missing.
+    pub lost: u64,
+    /// Places where a task or a caller is a guess.
+    pub unsure: u64,
+    /// Chunks whose last events could not be decoded.
+    pub broken_chunks: u64,
+}
+
+impl Gaps {
+    /// The same, as sentences for a user.
+    pub fn warnings(&self) -> Vec<String> {
+        let counts = [
+            (self.lost, "the graph is incomplete; events lost"),
+            (self.unsure, "some calls may have the wrong task or caller; unsure places"),
+            (self.broken_chunks, "some events cannot be decoded; broken chunks"),
+        ];
+        let found = counts.into_iter().filter(|&(count, _)| count > 0);
+        found.map(|(count, text)| format!("{text}: {count}")).collect()
+    }
+}
+
+impl Trace {
+    /// Shows `visitor` the calls that pass the recording's filters and then `selection`.
+    pub fn walk(&self, selection: &Selection, visitor: &mut impl Visitor) -> io::Result<Gaps> {
+        let recorded = Selection::of_recording(self);
+        let measure = Measure::new(visitor);
+        if selection.keeps_all() && recorded.keeps_all() {
+            return self.walk_through(measure);
+        }
+        self.walk_through(Filter::new(&recorded, Filter::new(selection, measure)))
+    }
+
+    fn walk_through(&self, stage: impl Stage) -> io::Result<Gaps> {
+        let mut nest = Nest::new(self, stage);
+        merge::merge(self, &mut nest)?;
+        nest.finish()
+    }
+}

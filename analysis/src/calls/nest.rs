@@ -1,0 +1,231 @@
+//! Pairing each task's entries and exits.
+
+use std::io;
+
+use fgraph_core::{End, Nanos, TaskId, Ticks};
+use foldhash::HashMap;
+
+use super::stage::{Closing, Opening, Running, Stacks, Stage};
+use super::{Gaps, Remark};
+use crate::Trace;
+use crate::file::{Event, FunctionId, Place};
+
+/// How many calls may be open at once, over all tasks. Further entries count as lost.
+const MAX_OPEN_CALLS: usize = 1 << 20;
+
+/// Tasks with no open call are forgotten when the tasks have doubled, and are at least this many.
+const FEW_TASKS: usize = 4096;
+
+struct Frame {
+    /// The writer's depth, which rises strictly along a stack.
+    depth: u32,
+    function: FunctionId,
+    start: Nanos,
+}
+
+pub(super) struct Nest<'a, S> {
+    trace: &'a Trace,
+    next: S,
+    pub gaps: Gaps,
+    task: Running,
+    /// The time of the task's last entry or exit. None of its later events is earlier.
+    now: Nanos,
+    stacks: Stacks<Frame>,
+    open_calls: usize,
+    /// For each slot, `task` and `now` as they were when it last ran.
+    parked: Vec<(Running, Nanos)>,
+    slots: HashMap<TaskId, usize>,
+    spare_slots: Vec<usize>,
+    forget_at: usize,
+}
+
+impl<'a, S: Stage> Nest<'a, S> {
+    pub fn new(trace: &'a Trace, next: S) -> Self {
+        Self {
+            trace,
+            next,
+            gaps: Gaps::default(),
+            task: Running::default(),
+            now: Nanos(0),
+            stacks: Stacks::new(),
+            open_calls: 0,
+            parked: Vec::new(),
+            slots: HashMap::default(),
+            spare_slots: Vec::new(),
+            forget_at: FEW_TASKS,
+        }
+    }
+
+    pub fn place(&self) -> Place {
+        self.task.place
+    }
+
+    /// The events that follow belong to `place`. This comes before the first of them.
+    #[inline]
+    pub fn resume(&mut self, lane: u32, place: Place) {
+        self.park();
+        let slot = self.slots.get(&place.task).copied();
+        let slot = slot.unwrap_or_else(|| self.add_task(place.task));
+        (self.task, self.now) = (Running { slot, lane, place }, self.parked[slot].1);
+    }
+
+    #[inline]
+    fn park(&mut self) {
+        if let Some(parked) = self.parked.get_mut(self.task.slot) {
+            *parked = (self.task, self.now);
+        }
+    }
+
+    #[cold]
+    fn add_task(&mut self, task: TaskId) -> usize {
+        if self.slots.len() >= self.forget_at {
+            let idle = |_: &TaskId, slot: &mut usize| self.stacks[&self.parked[*slot].0].is_empty();
+            self.spare_slots.extend(self.slots.extract_if(idle).map(|(_, slot)| slot));
+            self.slots.shrink_to(FEW_TASKS);
+            self.forget_at = FEW_TASKS.max(2 * self.slots.len());
+        }
+        let slot = self.spare_slots.pop().unwrap_or_else(|| {
+            self.stacks.add_slot();
+            self.next.add_slot();
+            self.parked.push(Default::default());
+            self.parked.len() - 1
+        });
+        self.parked[slot].1 = Nanos(0);
+        self.slots.insert(task, slot);
+        slot
+    }
+
+    #[inline(never)]
+    pub fn event(&mut self, event: Event) -> io::Result<()> {
+        match event {
+            Event::Ongoing { function, depth, .. } if self.is_open(function, depth) => Ok(()),
+            Event::Entry { time, function, depth } | Event::Ongoing { time, function, depth } => {
+                self.entry(time, function, depth, false)
+            }
+            Event::Inherited { time, function, depth } => self.entry(time, function, depth, true),
+            Event::Exit { time, depth, end, value, duration } => {
+                self.exit(time, depth, end, value, duration)
+            }
+            Event::Switch { place, .. } => {
+                self.resume(self.task.lane, place);
+                Ok(())
+            }
+            Event::Lost { time, count } => {
+                self.gaps.lost = self.gaps.lost.saturating_add(count);
+                self.remark(time, Remark::Lost(count))
+            }
+            Event::Unsure { time } => {
+                self.gaps.unsure += 1;
+                self.remark(time, Remark::Unsure)
+            }
+            Event::Comment { time, depth, text } => {
+                if self.has_open_from(depth.into()) {
+                    self.advance(time);
+                    self.unwind(depth.into())?;
+                }
+                self.remark(time, Remark::Comment(text))
+            }
+        }
+    }
+
+    #[inline(always)]
+    pub fn entry(
+        &mut self,
+        time: Ticks,
+        function: FunctionId,
+        depth: u32,
+        is_inherited: bool,
+    ) -> io::Result<()> {
+        self.advance(time);
+        if self.has_open_from(depth.into()) {
+            self.unwind(depth.into())?;
+        }
+        if self.open_calls == MAX_OPEN_CALLS {
+            return self.event(Event::Lost { time, count: 1 });
+        }
+        self.open_calls += 1;
+        let (function, start) = (self.defined(function), self.now);
+        self.stacks[&self.task].push(Frame { depth, function, start });
+        self.next
+            .open(&self.task, Opening { function, start, place: self.task.place, is_inherited })
+    }
+
+    #[inline(always)]
+    pub fn exit(
+        &mut self,
+        time: Ticks,
+        depth: u32,
+        end: End,
+        value: Option<u64>,
+        duration: Option<Ticks>,
+    ) -> io::Result<()> {
+        if self.stacks[&self.task].last().is_none_or(|frame| frame.depth != depth) {
+            if !self.has_open_from(depth.into()) {
+                return Ok(());
+            }
+            self.advance(time);
+            self.unwind(u64::from(depth) + 1)?;
+            if !self.has_open_from(depth.into()) {
+                return Ok(());
+            }
+        }
+        self.advance(time);
+        self.close(end, value, duration)
+    }
+
+    /// Ends the calls that are still open, at the end of the trace.
+    pub fn finish(mut self) -> io::Result<Gaps> {
+        self.park();
+        let end = self.parked.iter().map(|&(_, now)| now).fold(self.trace.duration(), Nanos::max);
+        for (task, _) in std::mem::take(&mut self.parked) {
+            (self.task, self.now) = (task, end);
+            while self.has_open_from(0) {
+                self.close(End::Open, None, None)?;
+            }
+        }
+        Ok(self.gaps)
+    }
+
+    #[inline(always)]
+    fn advance(&mut self, time: Ticks) {
+        self.now = self.now.max(self.trace.time(time));
+    }
+
+    #[inline(always)]
+    fn defined(&self, function: FunctionId) -> FunctionId {
+        function.min(FunctionId(self.trace.functions().len() as u32 - 1))
+    }
+
+    #[inline(always)]
+    fn has_open_from(&self, depth: u64) -> bool {
+        self.stacks[&self.task].last().is_some_and(|frame| u64::from(frame.depth) >= depth)
+    }
+
+    fn is_open(&self, function: FunctionId, depth: u32) -> bool {
+        let stack = &self.stacks[&self.task];
+        let found = stack.binary_search_by_key(&depth, |frame| frame.depth);
+        found.is_ok_and(|index| stack[index].function == self.defined(function))
+    }
+
+    #[cold]
+    fn unwind(&mut self, from_depth: u64) -> io::Result<()> {
+        while self.has_open_from(from_depth) {
+            self.close(End::Unwound, None, None)?;
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn close(&mut self, end: End, value: Option<u64>, awake: Option<Ticks>) -> io::Result<()> {
+        let Some(frame) = self.stacks.pop(&self.task) else { return Ok(()) };
+        self.open_calls -= 1;
+        let span = Nanos(self.now.0 - frame.start.0);
+        let duration = awake.map_or(span, |ticks| span.min(self.trace.nanos(ticks)));
+        self.next.close(&self.task, Closing { time: self.now, duration, end, value })
+    }
+
+    /// A remark leaves the task's clock alone, since a deferred entry may yet come from before it.
+    fn remark(&mut self, time: Ticks, remark: Remark) -> io::Result<()> {
+        self.next.remark(&self.task, self.now.max(self.trace.time(time)), remark)
+    }
+}

@@ -1,0 +1,219 @@
+//! Opening a trace.
+
+mod contents;
+pub(crate) mod scan;
+pub(crate) mod source;
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::Path;
+
+use fgraph_core::{Nanos, TickRate, Ticks};
+
+use crate::file::chunk::{Frame, MAGIC, SIGNATURE_SIZE};
+use crate::file::{Ending, Function, FunctionId, Header, Module, ModuleId, VERSION};
+use contents::{Contents, UNKNOWN};
+use source::Source;
+
+/// Why a file cannot be read as a trace. Damage is no reason: see [`Trace::warnings`].
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum OpenError {
+    /// The system refused.
+    #[error(transparent)]
+    Io(#[from] io::Error),
+    /// The file ends before its version.
+    #[error("it is empty, or was cut short within its first bytes; record it again")]
+    Empty,
+    /// The file is something else.
+    #[error("it is not an fgraph trace; `fgraph record` and `fgraph import` make those")]
+    Foreign,
+    /// The file has this format version, which is not known yet.
+    #[error("its format is version {0}, and this fgraph reads up to {VERSION}; use a newer fgraph")]
+    Newer(u32),
+}
+
+/// An open trace file. Its events stay on disk until a [`walk`](Self::walk).
+#[derive(Debug)]
+pub struct Trace {
+    pub(crate) source: Source,
+    contents: Contents,
+    header: Header,
+    rate: TickRate,
+    names: Vec<Box<str>>,
+}
+
+/// Enough of a file's start to tell a trace whose signature is damaged from a foreign file.
+const HEAD_SIZE: usize = SIGNATURE_SIZE + Frame::SIZE;
+
+/// Demangling can multiply a name's size. Past this many bytes in all, names stay mangled.
+const DEMANGLING_BUDGET: usize = 32 << 20;
+
+/// Stands in for a clock that the trace does not state.
+const GIGAHERTZ: TickRate = TickRate::from_hertz(1_000_000_000).unwrap();
+
+impl Trace {
+    /// Opens the trace at `path`.
+    pub fn open(path: impl AsRef<Path>) -> Result<Self, OpenError> {
+        Self::from_file(File::open(path)?)
+    }
+
+    /// Reads `file` from its start. A pipe is first copied to a temporary file.
+    pub fn from_file(mut file: File) -> Result<Self, OpenError> {
+        if !file.metadata()?.is_file() {
+            let mut head = Vec::new();
+            file.by_ref().take(HEAD_SIZE as u64).read_to_end(&mut head)?;
+            check_signature(&head)?;
+            let mut copy = tempfile::tempfile()?;
+            io::copy(&mut head.chain(file), &mut copy)?;
+            file = copy;
+        }
+        let length = file.metadata()?.len();
+        Self::new(Source::File(file, length))
+    }
+
+    /// Reads a trace that is in memory.
+    pub fn from_bytes(bytes: Vec<u8>) -> Result<Self, OpenError> {
+        Self::new(Source::Bytes(bytes))
+    }
+
+    fn new(source: Source) -> Result<Self, OpenError> {
+        let mut head = Vec::new();
+        source.read(&mut (0..source.len()), HEAD_SIZE, &mut head)?;
+        let damaged = check_signature(&head)?;
+        let mut contents = Contents::read(&source)?;
+        contents.skipped += damaged;
+        contents.functions.push(Function::named(UNKNOWN));
+        Ok(Self {
+            source,
+            header: contents.header.clone().unwrap_or_default(),
+            rate: contents.rate.unwrap_or(GIGAHERTZ),
+            names: names(&contents),
+            contents,
+        })
+    }
+
+    /// What a user should know before trusting the trace: its notes, and what is wrong with it.
+    pub fn warnings(&self) -> Vec<String> {
+        let Contents { header, rate, ending, notes, skipped, .. } = &self.contents;
+        let damage = format!("the trace is damaged: {skipped} bytes of it are left out");
+        let faults = [
+            (*skipped > 0, &*damage),
+            (header.is_none(), "the trace has no header: its start and its filters are not known"),
+            (rate.is_none(), "the trace has no clock rate: each tick is shown as a nanosecond"),
+            (ending.is_none(), "the recording was cut short, or is still going on"),
+        ];
+        let faults = faults.into_iter().filter(|(found, _)| *found).map(|(_, text)| text.into());
+        notes.iter().cloned().chain(faults).collect()
+    }
+
+    /// How the recording began.
+    pub fn header(&self) -> &Header {
+        &self.header
+    }
+
+    /// How the recording ended, unless it was cut short.
+    pub fn ending(&self) -> Option<Ending> {
+        self.contents.ending
+    }
+
+    /// How fast the clock ran, if the trace says.
+    pub fn rate(&self) -> Option<TickRate> {
+        self.contents.rate
+    }
+
+    /// The time from the start of the recording to `tick`.
+    #[inline]
+    pub fn time(&self, tick: Ticks) -> Nanos {
+        self.nanos(tick.since(self.header.start))
+    }
+
+    #[inline]
+    pub(crate) fn nanos(&self, ticks: Ticks) -> Nanos {
+        self.rate.nanos(ticks)
+    }
+
+    /// The time from the start of the recording to its end.
+    pub fn duration(&self) -> Nanos {
+        self.time(self.contents.last_event.max(self.ending().unwrap_or_default().time))
+    }
+
+    /// The size of the file in bytes.
+    pub fn size(&self) -> u64 {
+        self.source.len()
+    }
+
+    /// The highest CPU number. Lanes count as CPUs where those are not known.
+    pub fn last_cpu(&self) -> u32 {
+        self.contents.last_cpu
+    }
+
+    /// The files that hold the functions.
+    pub fn modules(&self) -> &BTreeMap<ModuleId, Module> {
+        &self.contents.modules
+    }
+
+    /// The functions, indexed by [`FunctionId`]. The last stands for any that the trace fails to
+    /// define, so every id from a walk is a valid index.
+    pub fn functions(&self) -> &[Function] {
+        &self.contents.functions
+    }
+
+    /// The demangled names of [`functions`](Self::functions). They may hold any character.
+    pub fn names(&self) -> &[Box<str>] {
+        &self.names
+    }
+
+    /// The name of a thread or of a kernel's task, if the trace has it.
+    pub fn thread_name(&self, pid: u32, tid: u32) -> Option<&str> {
+        self.contents.thread_names.get(&(pid, tid)).map(|name| &**name)
+    }
+
+    /// The functions that the recorder stopped tracing, each with the time when it did.
+    pub fn throttled(&self) -> impl Iterator<Item = (FunctionId, Nanos)> {
+        self.contents.throttled.iter().map(|(&function, &tick)| (function, self.time(tick)))
+    }
+
+    pub(crate) fn is_damaged(&self) -> bool {
+        self.contents.skipped > 0
+    }
+}
+
+/// Returns how many bytes of the signature are unusable.
+fn check_signature(head: &[u8]) -> Result<u64, OpenError> {
+    let Some((signature, rest)) = head.split_first_chunk::<SIGNATURE_SIZE>() else {
+        let is_prefix = head.iter().zip(&MAGIC).all(|(found, wanted)| found == wanted);
+        return Err(if is_prefix { OpenError::Empty } else { OpenError::Foreign });
+    };
+    let [magic @ .., a, b, c, d] = *signature;
+    match (magic == MAGIC, u32::from_le_bytes([a, b, c, d])) {
+        (true, VERSION) => Ok(0),
+        (true, version) if version > VERSION => Err(OpenError::Newer(version)),
+        _ if Frame::decode(rest).is_some() => Ok(SIGNATURE_SIZE as u64),
+        _ => Err(OpenError::Foreign),
+    }
+}
+
+fn names(contents: &Contents) -> Vec<Box<str>> {
+    let mut total = 0;
+    let name = |Function { name, module, address, .. }: &Function| {
+        let name: Box<str> = match module.and_then(|module| contents.modules.get(&module)) {
+            _ if total > DEMANGLING_BUDGET && !name.is_empty() => {
+                String::from_utf8_lossy(name).into()
+            }
+            _ if !name.is_empty() => fgraph_symbols::demangle(name).into(),
+            Some(Module { path, .. }) => {
+                let file = path.rsplit(|&byte| byte == b'/').next().unwrap_or(path);
+                let file = String::from_utf8_lossy(&file[..file.len().min(MAX_FILE_NAME)]);
+                format!("{file}+{address:#x}").into()
+            }
+            None => format!("{address:#x}").into(),
+        };
+        total += name.len();
+        name
+    };
+    contents.functions.iter().map(name).collect()
+}
+
+const MAX_FILE_NAME: usize = 255;

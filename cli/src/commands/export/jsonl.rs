@@ -1,0 +1,97 @@
+//! One JSON object for each call, and for each remark.
+
+use std::io::{self, Write};
+
+use fgraph_analysis::Trace;
+use fgraph_analysis::calls::{Call, Gaps, Remark, Selection, Spot, Visitor};
+use fgraph_analysis::file::Place;
+use fgraph_graph::render::end_name;
+
+use crate::text;
+
+pub fn write(trace: &Trace, selection: &Selection, out: &mut impl Write) -> io::Result<Gaps> {
+    let names: Vec<_> = trace.names().iter().map(|name| text::json(name)).collect();
+    let mut lines = Lines { names: &names, out };
+    for (function, time) in trace.throttled() {
+        lines.begin("throttled")?;
+        lines.field("name", &names[function.0 as usize])?;
+        lines.number("time_ns", time.0)?;
+        lines.end()?;
+    }
+    trace.walk(selection, &mut lines)
+}
+
+struct Lines<'a, W> {
+    /// The functions' names, as JSON.
+    names: &'a [String],
+    out: W,
+}
+
+// Inlining these turns the keys into copies of known size.
+impl<W: Write> Lines<'_, W> {
+    #[inline(always)]
+    fn put<const N: usize>(&mut self, pieces: [&str; N]) -> io::Result<()> {
+        pieces.into_iter().try_for_each(|piece| self.out.write_all(piece.as_bytes()))
+    }
+
+    #[inline(always)]
+    fn begin(&mut self, kind: &str) -> io::Result<()> {
+        self.put(["{\"type\":\"", kind, "\""])
+    }
+
+    #[inline(always)]
+    fn field(&mut self, key: &str, json: &str) -> io::Result<()> {
+        self.put([",\"", key, "\":", json])
+    }
+
+    #[inline(always)]
+    fn number(&mut self, key: &str, number: impl itoa::Integer) -> io::Result<()> {
+        self.field(key, itoa::Buffer::new().format(number))
+    }
+
+    #[inline(always)]
+    fn end(&mut self) -> io::Result<()> {
+        self.put(["}\n"])
+    }
+
+    fn context(&mut self, at: &Spot, place: Place) -> io::Result<()> {
+        let names = self.names;
+        self.field("parent", at.parent.map_or("null", |parent| &names[parent.0 as usize]))?;
+        self.number("pid", place.pid)?;
+        self.number("tid", place.tid)?;
+        self.number("task", place.task.0)?;
+        place.cpu.map_or(Ok(()), |cpu| self.number("cpu", cpu))?;
+        self.number("depth", at.depth)
+    }
+}
+
+impl<W: Write> Visitor for Lines<'_, W> {
+    fn leave(&mut self, at: &Spot, call: &Call) -> io::Result<()> {
+        self.begin("call")?;
+        self.field("name", &self.names[call.function.0 as usize])?;
+        self.context(at, call.place)?;
+        self.number("start_ns", call.start.0)?;
+        self.number("duration_ns", call.duration.0)?;
+        self.put([",\"end\":\"", end_name(call.end), "\""])?;
+        call.value.map_or(Ok(()), |value| self.number("ret", value as i64))?;
+        self.end()
+    }
+
+    fn remark(&mut self, at: &Spot, remark: Remark) -> io::Result<()> {
+        match remark {
+            Remark::Lost(count) => {
+                self.begin("lost")?;
+                self.number("count", count)?;
+            }
+            Remark::Unsure => self.begin("unsure")?,
+            Remark::Comment(bytes) => {
+                self.begin("comment")?;
+                self.field("text", &text::json(&String::from_utf8_lossy(bytes)))?;
+            }
+            _ => return Ok(()),
+        }
+        self.context(at, at.place)?;
+        self.number("time_ns", at.time.0)?;
+        self.end()
+    }
+}

@@ -1,0 +1,127 @@
+//! `fgraph info`: what a trace is of, and how complete it is.
+
+use std::collections::BTreeMap;
+use std::fmt::Display;
+use std::io::{self, BufWriter, Write};
+use std::process::ExitCode;
+
+use fgraph_analysis::Trace;
+use fgraph_analysis::calls::{Call, Selection, Spot, Visitor};
+use fgraph_analysis::file::{Place, Status};
+use fgraph_core::End;
+
+use crate::reading::Input;
+use crate::terminal::printable;
+use crate::text;
+
+/// Describe a trace: its command, modules, clock, tasks and losses
+#[derive(clap::Args)]
+pub struct Options {
+    #[command(flatten)]
+    input: Input,
+}
+
+/// The calls of further tasks are counted together.
+const MAX_TASKS: usize = 100_000;
+
+#[derive(Default)]
+struct Census {
+    calls: u64,
+    unwound: u64,
+    open: u64,
+    is_called: Vec<bool>,
+    /// The calls of each pid, tid and task.
+    tasks: BTreeMap<(u32, u32, u64), u64>,
+    calls_of_other_tasks: u64,
+}
+
+impl Visitor for Census {
+    fn leave(&mut self, _: &Spot, call: &Call) -> io::Result<()> {
+        self.calls += 1;
+        self.unwound += u64::from(call.end == End::Unwound);
+        self.open += u64::from(call.end == End::Open);
+        self.is_called[call.function.0 as usize] = true;
+        let Place { pid, tid, task, .. } = call.place;
+        let key = (pid, tid, task.0);
+        match self.tasks.len() < MAX_TASKS || self.tasks.contains_key(&key) {
+            true => *self.tasks.entry(key).or_default() += 1,
+            false => self.calls_of_other_tasks += 1,
+        }
+        Ok(())
+    }
+}
+
+pub fn run(options: Options) -> anyhow::Result<ExitCode> {
+    let trace = options.input.open()?;
+    let mut census =
+        Census { is_called: vec![false; trace.functions().len()], ..Census::default() };
+    let gaps = trace.walk(&Selection::default(), &mut census)?;
+    let out = &mut BufWriter::new(io::stdout().lock());
+
+    write_recording(out, &trace)?;
+    let Census { calls, unwound, open, .. } = census;
+    fact(out, "calls", format_args!("{calls} ({unwound} unwound, {open} open)"))?;
+    fact(out, "functions", census.is_called.iter().filter(|&&called| called).count())?;
+    fact(out, "lost", format_args!("{} events", gaps.lost))?;
+    for warning in [trace.warnings(), gaps.warnings()].concat() {
+        fact(out, "warning", warning)?;
+    }
+    for (function, time) in trace.throttled() {
+        let name = &trace.names()[function.0 as usize];
+        fact(out, "throttled", format_args!("{name}, after {}", text::time(time)))?;
+    }
+    for module in trace.modules().values() {
+        let id: String = module.build_id.iter().map(|byte| format!("{byte:02x}")).collect();
+        let id = if id.is_empty() { "no build id".into() } else { format!("build id {id}") };
+        fact(out, "module", format_args!("{} ({id})", String::from_utf8_lossy(&module.path)))?;
+    }
+    write_tasks(out, &trace, &census)?;
+    out.flush()?;
+    Ok(ExitCode::SUCCESS)
+}
+
+fn write_recording(out: &mut impl Write, trace: &Trace) -> io::Result<()> {
+    let header = trace.header();
+    let command: Vec<_> = header.command.iter().map(|word| shell_word(word)).collect();
+    fact(out, "command", command.join(" "))?;
+    if let Some(date) = header.date {
+        fact(out, "recorded", humantime::format_rfc3339_seconds(date))?;
+    }
+    fact(out, "duration", text::time(trace.duration()))?;
+    match trace.ending().and_then(|ending| ending.status) {
+        Some(Status::Exited(status)) => fact(out, "exit", format_args!("status {status}"))?,
+        Some(Status::Killed(signal)) => fact(out, "exit", format_args!("signal {signal}"))?,
+        None => {}
+    }
+    fact(out, "filters", if header.filters.is_empty() { "none" } else { &header.filters })?;
+    if let Some(rate) = trace.rate() {
+        fact(out, "clock", format_args!("{:.3} MHz", rate.hertz() as f64 / 1e6))?;
+    }
+    fact(out, "size", format_args!("{} bytes", trace.size()))
+}
+
+fn write_tasks(out: &mut impl Write, trace: &Trace, census: &Census) -> io::Result<()> {
+    writeln!(out, "\n{:>8} {:>8} {:>16} {:>12}  Name", "PID", "TID", "Task", "Calls")?;
+    for (&(pid, tid, task), calls) in &census.tasks {
+        let name = printable(trace.thread_name(pid, tid).unwrap_or("-"));
+        writeln!(out, "{pid:8} {tid:8} {task:16} {calls:12}  {name}")?;
+    }
+    match census.calls_of_other_tasks {
+        0 => Ok(()),
+        calls => writeln!(out, "{calls:47}  in further tasks"),
+    }
+}
+
+fn fact(out: &mut impl Write, label: &str, value: impl Display) -> io::Result<()> {
+    writeln!(out, "{:11}{}", format!("{label}:"), printable(&value.to_string()))
+}
+
+/// `word`, in quotes if a shell would need them.
+fn shell_word(word: &[u8]) -> String {
+    let text = String::from_utf8_lossy(word);
+    let is_plain = |character: char| character.is_alphanumeric() || "+,-./:=@_".contains(character);
+    match !text.is_empty() && text.chars().all(is_plain) {
+        true => text.into_owned(),
+        false => format!("'{}'", text.replace('\'', r"'\''")),
+    }
+}
