@@ -1,7 +1,7 @@
 //! One user's view of a shadow stack: which frames pass its filters, and what it has been told.
 
-use core::sync::atomic::Ordering::Relaxed;
-use core::sync::atomic::{AtomicU8, AtomicU32, AtomicU64};
+use core::sync::atomic::Ordering::{Relaxed, SeqCst};
+use core::sync::atomic::{AtomicBool, AtomicU8, AtomicU32, AtomicU64, compiler_fence};
 
 use fgraph_core::{CodeAddress, End, ReturnValue, Ticks};
 use fgraph_shadow_stack::{Call, Frame, Position};
@@ -66,6 +66,9 @@ pub struct Watch {
     start: AtomicU64,
     scope: AtomicU32,
     state: AtomicU8,
+    /// Whether a deferred call has its start time and is not yet ending. Only then may an
+    /// interrupt that is kept tell the user of it.
+    running: AtomicBool,
 }
 
 /// The user gets no callback for this call.
@@ -80,7 +83,12 @@ const DEFERRED_ON_PATH: u8 = 3;
 impl Watch {
     /// A watch on no call.
     pub const fn new() -> Self {
-        Self { start: AtomicU64::new(0), scope: AtomicU32::new(0), state: AtomicU8::new(IGNORED) }
+        Self {
+            start: AtomicU64::new(0),
+            scope: AtomicU32::new(0),
+            state: AtomicU8::new(IGNORED),
+            running: AtomicBool::new(false),
+        }
     }
 
     /// The scope of the call's callees.
@@ -104,8 +112,10 @@ impl Watch {
     pub fn admit(&self, limits: Limits, scope: Scope, marks: Marks) -> bool {
         let (inner, state) = match limits.judge(scope, marks) {
             Verdict::Keep(inner) => (inner, TOLD),
-            Verdict::Defer(inner) if marks.has(Marks::NOT_TARGET) => (inner, DEFERRED),
-            Verdict::Defer(inner) => (inner, DEFERRED_ON_PATH),
+            Verdict::Defer(inner) => {
+                self.running.store(false, Relaxed);
+                (inner, if marks.has(Marks::NOT_TARGET) { DEFERRED } else { DEFERRED_ON_PATH })
+            }
             Verdict::Mute => (Scope::MUTED, IGNORED),
             Verdict::Skip => (scope, IGNORED),
         };
@@ -128,7 +138,12 @@ impl Watch {
         match watch.state() {
             TOLD => {}
             IGNORED => return watch.scope() == Scope::MUTED,
-            _ => return true,
+            _ => {
+                if U::DEFERS {
+                    watch.set_running(true);
+                }
+                return true;
+            }
         }
         if U::DEFERS {
             tell_deferred(user, callers(top));
@@ -156,19 +171,42 @@ impl Watch {
 
     /// Decides the fate of a call that ends untold. Returns whether the user now awaits its exit.
     fn settle<N>(&self, user: &impl Callbacks<N>, top: Position<'_, N>, duration: Ticks) -> bool {
+        self.set_running(false);
         if self.state() != DEFERRED_ON_PATH {
-            return false;
+            // An interrupt may have told the user just now.
+            return self.state() == TOLD;
         }
         if user.limits().keeps(duration, true) {
-            tell_deferred(user, top.frames());
-            return self.state() == TOLD;
+            // An interrupt looks no further than a told call, so the entries stay in order.
+            self.state.store(TOLD, Relaxed);
+            compiler_fence(SeqCst);
+            tell_deferred(user, callers(top));
+            return top.last().is_some_and(|frame| self.tell(user, frame));
         }
         let mut outward = callers(top).iter().rev().filter_map(|frame| watched(user, Some(frame)));
         let caller = outward.find(|(_, watch)| watch.state() != IGNORED);
         if let Some((_, caller)) = caller.filter(|(_, watch)| watch.state() == DEFERRED) {
-            caller.state.store(DEFERRED_ON_PATH, Relaxed);
+            // This fails if an interrupt has told the user of the caller meanwhile.
+            let _ = caller.state.compare_exchange(DEFERRED, DEFERRED_ON_PATH, Relaxed, Relaxed);
         }
         false
+    }
+
+    /// Makes the deferred entry callback. Returns whether the user accepts the call.
+    fn tell<N>(&self, user: &impl Callbacks<N>, frame: &Frame<N>) -> bool {
+        self.state.store(TOLD, Relaxed);
+        user.entry(&self.entry(frame), &frame.notes) || {
+            self.state.store(IGNORED, Relaxed);
+            false
+        }
+    }
+
+    #[inline(always)]
+    fn set_running(&self, running: bool) {
+        // The start time must be stored before, and the state read after.
+        compiler_fence(SeqCst);
+        self.running.store(running, Relaxed);
+        compiler_fence(SeqCst);
     }
 
     fn entry<N>(&self, frame: &Frame<N>) -> Entry {
@@ -210,11 +248,8 @@ fn tell_deferred<N>(user: &impl Callbacks<N>, frames: &[Frame<N>]) {
     let is_told = |frame| live(frame).is_some_and(|(_, watch)| watch.state() == TOLD);
     let untold = frames.iter().rposition(is_told).map_or(0, |told| told + 1);
     for (frame, watch) in frames.iter().skip(untold).filter_map(live) {
-        if watch.state() >= DEFERRED {
-            watch.state.store(TOLD, Relaxed);
-            if !user.entry(&watch.entry(frame), &frame.notes) {
-                watch.state.store(IGNORED, Relaxed);
-            }
+        if watch.state() >= DEFERRED && watch.running.load(Relaxed) {
+            watch.tell(user, frame);
         }
     }
 }
