@@ -81,7 +81,13 @@ unsafe impl<H: Host, R> Engine<R> for Tracer<H> {
                 let found = task.stack().find(slot)?;
                 let original = found.last()?.return_address();
                 let top = Self::abandon(task.stack().top(), found.depth());
-                calls::leave(H::observer(), top, slot, value);
+                // An interrupt's frame can lie on an abandoned one that had the same slot, so the
+                // slot alone does not tell the links of a chain of tail calls.
+                let is_other =
+                    |frame: &Frame<_>| frame.slot() != slot || frame.return_address() != original;
+                let others = top.frames().iter().rposition(is_other).map_or(0, |index| index + 1);
+                let ending = Ending { time: H::observer().now(), end: End::Return, value };
+                calls::unwind(H::observer(), top, others, ending);
                 Some(original)
             })
         });
