@@ -30,7 +30,7 @@ impl Ring<'_> {
     /// As [`read`](Self::read), for when the writer has stopped for good, perhaps in mid-write.
     pub fn read_remains(self, buffer: &mut [Cell]) -> Batch<'_> {
         let head = self.position();
-        self.take(buffer, |_| true, |position| (position < head).then(|| self.get_or_pad(position)))
+        self.take(buffer, |_| true, |position| self.get_or_pad(position, head))
     }
 
     /// Copies what the ring holds, or the oldest part of it that fits in `buffer`, and leaves it
@@ -38,18 +38,15 @@ impl Ring<'_> {
     pub fn snapshot(self, buffer: &mut [Cell]) -> Batch<'_> {
         let shared = &self.state.shared;
         let start = shared.tail.load(Acquire) & !EVICTING;
-        let length = (self.position().saturating_sub(start) as usize).min(buffer.len());
-        let buffer = &mut buffer[..length];
-        for (position, cell) in (start..).zip(buffer.iter_mut()) {
-            *cell = self.get_or_pad(position);
-        }
+        let head = self.position();
+        let length = copy_records(buffer, |index| self.get_or_pad(start + index as u64, head));
         let overwritten = (shared.tail.load(Acquire) & !EVICTING).saturating_sub(start);
-        let cells = buffer.get(overwritten as usize..).unwrap_or_default();
+        let cells = buffer.get(overwritten as usize..length).unwrap_or_default();
         Batch { lost: shared.evicted.load(Relaxed), cells }
     }
 
-    fn get_or_pad(self, position: u64) -> Cell {
-        self.get(position).unwrap_or_default()
+    fn get_or_pad(self, position: u64, head: u64) -> Option<Cell> {
+        (position < head).then(|| self.get(position).unwrap_or_default())
     }
 
     #[inline]
