@@ -3,7 +3,7 @@ use fgraph_core::{LocalAtomics, Ticks};
 
 use super::sync::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use super::sync::compare_and_set;
-use super::{EVICTING, MAX_RECORD_CELLS, Mode, Ring};
+use super::{EVICTING, LAP, MAX_RECORD_CELLS, Mode, Ring};
 
 /// An eviction frees one part in this many of the ring, so that few writes need one.
 const EVICTION_PARTS: u64 = 8;
@@ -43,15 +43,16 @@ impl Ring<'_> {
         let capacity = self.capacity() as u64;
         loop {
             let tail = self.state.shared.tail.load(Acquire);
-            let (limit, needed) = ((tail & !EVICTING) + capacity, self.position() + cells as u64);
+            let oldest = tail & !EVICTING;
+            let (limit, needed) = (oldest + capacity, self.position() + cells as u64);
             if needed <= limit {
                 self.state.limit.store(limit, Relaxed);
                 return true;
             }
-            if mode == Mode::Consume || tail & EVICTING != 0 || cells > self.capacity() {
+            if mode == Mode::Consume || cells > self.capacity() {
                 return false;
             }
-            let goal = (needed - capacity).max(tail + capacity / EVICTION_PARTS);
+            let goal = (needed - capacity).max(oldest + capacity / EVICTION_PARTS);
             self.evict(tail, goal.min(self.position()));
         }
     }
@@ -88,10 +89,15 @@ impl Ring<'_> {
     }
 
     /// Discards whole records from `tail` to at least `goal`, unless the reader gets there first.
+    ///
+    /// It goes ahead if it interrupts another eviction, for a handler may have jumped out of that.
     fn evict(self, tail: u64, goal: u64) {
-        let (mut end, mut lost) = (tail, 0);
+        let start = tail & !EVICTING;
+        let (mut end, mut lost, mut has_hole) = (start, 0, false);
         while end < goal {
-            lost += match self.get(end) {
+            let cell = self.get(end);
+            has_hole |= cell.is_none();
+            lost += match cell {
                 Some(cell) if cell.is(Kind::Lost) => cell.word,
                 Some(cell) if cell.is(Kind::Payload) || cell.is(Kind::Padding) => 0,
                 _ => 1,
@@ -105,7 +111,21 @@ impl Ring<'_> {
         if shared.tail.compare_exchange(tail, end | EVICTING, AcqRel, Relaxed).is_ok() {
             shared.evicted.fetch_add(lost, Release);
             // A reader that sees the flag gone must see the count.
-            shared.tail.store(end, Release);
+            let _ = shared.tail.compare_exchange(end | EVICTING, end, Release, Relaxed);
+            if has_hole {
+                (start..end).for_each(|position| self.pad_evicted(position));
+            }
+        }
+    }
+
+    /// A hole keeps the lap bit of the lap before, and so would pass for written on the next.
+    fn pad_evicted(self, position: u64) {
+        let Some((place, lap)) = self.at(position) else { return };
+        let stamp = place.stamp.load(Acquire);
+        // An interrupt may reuse the cell at any time.
+        if stamp & LAP != lap && self.position() <= position + self.capacity() as u64 {
+            let _ =
+                place.stamp.compare_exchange(stamp, Kind::Padding as u64 | lap, Release, Relaxed);
         }
     }
 }
