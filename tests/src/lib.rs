@@ -1,5 +1,7 @@
 //! What the test binaries in `tests/` share.
 
+pub mod ledger;
+
 use std::path::Path;
 
 /// The root of the workspace.
