@@ -38,7 +38,9 @@ impl Input {
         let trace = self.open()?;
         warn_about(&trace);
         if !filters.patterns.allow_unmatched {
-            patterns.check_names(trace.names().iter().map(|name| name.as_bytes()))?;
+            patterns
+                .check_names(trace.names().iter().map(|name| name.as_bytes()))
+                .context("a trace knows only the functions that were called")?;
         }
         let selection = Selection {
             marks: trace.names().iter().map(|name| patterns.marks(name.as_bytes())).collect(),

@@ -1,70 +1,20 @@
-//! `fgraph replay`: the call graph as Linux's function_graph tracer prints it.
+//! Feeding the calls of a trace to the renderer, with a column for each CPU or thread.
 
 use std::borrow::Cow;
 use std::collections::{BTreeMap, HashMap};
 use std::fmt::{self, Display};
 use std::io::{self, Write};
-use std::process::ExitCode;
 
 use fgraph_analysis::Trace;
 use fgraph_analysis::calls::{Call, Remark, Selection, Spot, Visitor};
 use fgraph_analysis::file::{FunctionId, Place};
 use fgraph_core::{End, TaskId};
 use fgraph_graph::render::{Column, Names, Outcome, Position, Renderer, Style, TaskName};
+use fgraph_symbols::without_parameters;
 
-use crate::filters::FilterOptions;
-use crate::reading::{Input, warn};
+use super::View;
+use crate::reading::warn;
 use crate::terminal::printable;
-
-/// Print the call graph of a trace
-#[derive(clap::Args)]
-#[command(after_help = "\
-The first column is the CPU in a kernel's trace, and a small number for each thread in a program's.
-
-Examples:
-  fgraph replay -D 3
-  fgraph replay -F handle_request -t 100us --tail")]
-pub struct Options {
-    #[command(flatten)]
-    input: Input,
-
-    #[command(flatten)]
-    view: View,
-
-    #[command(flatten)]
-    filters: FilterOptions,
-}
-
-/// How a graph is shown.
-#[derive(clap::Args, Clone, Debug, Default)]
-#[command(about = None, long_about = None)]
-pub struct View {
-    /// Begin each line with the seconds since the recording began
-    #[arg(long, alias = "funcgraph-abstime")]
-    abstime: bool,
-
-    /// Name the thread on each line
-    #[arg(long, alias = "funcgraph-proc")]
-    proc: bool,
-
-    /// Name the function at every closing brace
-    #[arg(long, alias = "funcgraph-tail")]
-    tail: bool,
-
-    /// Show return values, where they were recorded
-    #[arg(long, alias = "funcgraph-retval")]
-    retval: bool,
-
-    /// Show only these threads; `fgraph info` lists them
-    #[arg(long, value_name = "TID", value_delimiter = ',')]
-    tid: Vec<u32>,
-}
-
-pub fn run(options: Options) -> anyhow::Result<ExitCode> {
-    let (trace, selection) = options.input.select(&options.filters)?;
-    print_graph(&trace, &selection, &options.view, &mut io::stdout().lock())?;
-    Ok(ExitCode::SUCCESS)
-}
 
 /// Writes the graph of `trace` to `out`, which needs no buffer, then warns of any lost events.
 pub fn print_graph(
@@ -75,7 +25,7 @@ pub fn print_graph(
 ) -> io::Result<()> {
     let View { abstime, proc, tail, retval, .. } = *view;
     let style = Style { abstime, proc, tail, retval, last_cpu: trace.last_cpu() };
-    let functions = trace.names().iter().map(|name| printable(name)).collect();
+    let functions = trace.names().iter().map(|name| label(name)).collect();
     let names = Labels { functions, threads: HashMap::new() };
     let mut graph = Graph {
         trace,
@@ -92,7 +42,15 @@ pub fn print_graph(
     graph.out.write_all(graph.renderer.out.as_bytes())?;
     graph.out.flush()?;
     warn(gaps.warnings());
+    if graph.last.is_none() && !view.tid.is_empty() {
+        warn(["--tid names no thread with calls to show; `fgraph info` lists them".into()]);
+    }
     Ok(())
+}
+
+/// A graph puts its own `()` after a name, in place of a C++ parameter list.
+fn label(name: &str) -> String {
+    printable(&without_parameters(name)).into_owned()
 }
 
 /// Set in the label of a coroutine, which goes by its task's id where a thread goes by its tid.
@@ -104,7 +62,7 @@ const MAX_REMEMBERED: usize = 1 << 14;
 const BUFFER_SIZE: usize = 64 << 10;
 
 struct Labels<'a> {
-    functions: Vec<Cow<'a, str>>,
+    functions: Vec<String>,
     threads: HashMap<u64, Cow<'a, str>>,
 }
 
