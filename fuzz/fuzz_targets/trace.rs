@@ -3,11 +3,14 @@
 
 #![no_main]
 
+use std::hint::black_box;
+
 use fgraph_analysis::Trace;
 use fgraph_analysis::calls::Selection;
 use fgraph_analysis::report::report;
 use fgraph_core::Nanos;
 use fgraph_graph::filter::Marks;
+use fgraph_symbols::{Pattern, without_parameters};
 
 const SIGNATURE_SIZE: usize = 12;
 const FRAME_SIZE: usize = 16;
@@ -34,6 +37,10 @@ fn with_checksums(mut bytes: Vec<u8>) -> Vec<u8> {
 
 fn read(bytes: Vec<u8>) {
     let Ok(trace) = Trace::from_bytes(bytes) else { return };
+    let pattern = Pattern::new("a*b").expect("a valid glob");
+    for name in trace.names() {
+        black_box((pattern.matches(name), without_parameters(name)));
+    }
     // The stored marks give the fuzzer a hold on the reader's filters too.
     let marks = trace.functions().iter().map(|function| Marks(function.marks.0 >> 4)).collect();
     let filtered = Selection { marks, max_graph_depth: Some(4), threshold: Nanos(3) };

@@ -89,7 +89,7 @@ impl Trace {
             source,
             header: contents.header.clone().unwrap_or_default(),
             rate: contents.rate.unwrap_or(GIGAHERTZ),
-            names: names(&contents),
+            names: names(&contents.functions),
             contents,
         })
     }
@@ -195,25 +195,16 @@ fn check_signature(head: &[u8]) -> Result<u64, OpenError> {
     }
 }
 
-fn names(contents: &Contents) -> Vec<Box<str>> {
+fn names(functions: &[Function]) -> Vec<Box<str>> {
     let mut total = 0;
-    let name = |Function { name, module, address, .. }: &Function| {
-        let name: Box<str> = match module.and_then(|module| contents.modules.get(&module)) {
-            _ if total > DEMANGLING_BUDGET && !name.is_empty() => {
-                String::from_utf8_lossy(name).into()
-            }
-            _ if !name.is_empty() => fgraph_symbols::demangle(name).into(),
-            Some(Module { path, .. }) => {
-                let file = path.rsplit(|&byte| byte == b'/').next().unwrap_or(path);
-                let file = String::from_utf8_lossy(&file[..file.len().min(MAX_FILE_NAME)]);
-                format!("{file}+{address:#x}").into()
-            }
-            None => format!("{address:#x}").into(),
+    let name = |Function { name, address, .. }: &Function| {
+        let name: Box<str> = match &name[..] {
+            [] => format!("{address:#x}").into(),
+            _ if total > DEMANGLING_BUDGET => String::from_utf8_lossy(name).into(),
+            _ => fgraph_symbols::demangle(name).into(),
         };
         total += name.len();
         name
     };
-    contents.functions.iter().map(name).collect()
+    functions.iter().map(name).collect()
 }
-
-const MAX_FILE_NAME: usize = 255;

@@ -2,7 +2,7 @@
 
 use fgraph_analysis::Trace;
 use fgraph_analysis::calls::Selection;
-use fgraph_analysis::file::{Event, Function, FunctionId, Header, Lane, Module};
+use fgraph_analysis::file::{Event, Function, FunctionId, Header, Lane};
 use fgraph_analysis::report::report;
 use fgraph_core::{End, Nanos, Ticks};
 use fgraph_graph::filter::Marks;
@@ -103,9 +103,7 @@ fn filters_hide_comments_but_never_losses() {
 #[test]
 fn functions_of_one_name_share_a_row_and_nameless_ones_go_by_address() {
     let mut writer = begin(&Header::default(), &[]);
-    let module = Module { path: b"/lib/libx.so".into(), build_id: Vec::new() };
-    let module = Some(writer.module(&module).unwrap());
-    let nameless = Function { module, address: 0x1f0, ..Function::default() };
+    let nameless = Function { address: 0x1f0, ..Function::default() };
     let mut lane = Lane::new(0, place(0, 0));
     for (depth, function) in (0..).zip([Function::named("_Z1fv"), Function::named("f()"), nameless])
     {
@@ -115,7 +113,7 @@ fn functions_of_one_name_share_a_row_and_nameless_ones_go_by_address() {
     let trace = Trace::from_bytes(finish(writer, 10)).unwrap();
     let (rows, _) = report(&trace, &Selection::default()).unwrap();
     let rows: Vec<_> = rows.iter().map(|row| (row.name, row.calls, row.total)).collect();
-    assert_eq!(rows, [("f()", 2, Nanos(10)), ("libx.so+0x1f0", 1, Nanos(8))]);
+    assert_eq!(rows, [("f()", 2, Nanos(10)), ("0x1f0", 1, Nanos(8))]);
 }
 
 #[test]
