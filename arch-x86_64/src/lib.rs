@@ -7,6 +7,8 @@
 #![cfg(target_arch = "x86_64")]
 
 mod cpu;
+#[cfg(target_feature = "sse2")]
+pub mod detour;
 mod registers;
 pub mod site;
 pub mod stubs;

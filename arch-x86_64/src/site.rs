@@ -11,7 +11,7 @@ pub const NOP: [u8; CALL_SIZE] = [0x0f, 0x1f, 0x44, 0x00, 0x00];
 /// A site's instruction.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Instruction {
-    /// Five bytes of NOPs, as the compiler leaves a patchable entry.
+    /// At least five bytes of NOPs, as the compiler leaves a patchable entry.
     Padding,
     /// `call target`.
     Call,
@@ -37,9 +37,9 @@ impl Instruction {
             [IDLE_CALL, _, _, _, _, ..] => Some(Self::IdleCall),
             [INDIRECT_CALL, RIP_RELATIVE, _, _, _, _, ..] => Some(Self::IndirectCall),
             [IDLE_INDIRECT_CALL, RIP_RELATIVE, _, _, _, _, ..] => Some(Self::IdleIndirectCall),
-            [0x90, 0x90, 0x90, 0x90, 0x90, ..] | [0x0f, 0x1f, 0x44, 0x00, _, ..] => {
-                Some(Self::Padding)
-            }
+            [0x90, 0x90, 0x90, 0x90, 0x90, ..] | [0x0f, 0x1f, _, _, _, ..] => Some(Self::Padding),
+            // Longer NOPs have prefixes, and a longer site has one-byte NOPs before its call.
+            [0x66 | 0x2e | 0x90, rest @ ..] => Self::decode(rest),
             _ => None,
         }
     }

@@ -1,7 +1,6 @@
 //! The options that choose calls. They are the same for recording and for reading.
 
-use fgraph_core::{Nanos, TickRate};
-use fgraph_graph::filter::Limits;
+use fgraph_core::Nanos;
 use fgraph_symbols::{FunctionFilters, PatternError, Role};
 
 use crate::units;
@@ -9,7 +8,6 @@ use crate::units;
 /// Every filter.
 #[derive(clap::Args, Clone, Debug, Default)]
 #[command(next_help_heading = "Filters", about = None, long_about = None)]
-#[allow(dead_code, reason = "for the commands that record and read")]
 pub struct FilterOptions {
     #[command(flatten)]
     pub patterns: PatternOptions,
@@ -62,30 +60,20 @@ pub struct PatternOptions {
     pub allow_unmatched: bool,
 }
 
-#[allow(dead_code, reason = "for the commands that record and read")]
-impl FilterOptions {
-    /// The depth and the threshold, for a clock that runs at `rate`.
-    pub fn limits(&self, rate: TickRate) -> Limits {
-        Limits {
-            max_graph_depth: self.depth.unwrap_or(Limits::NONE.max_graph_depth),
-            threshold: rate.ticks(self.threshold.unwrap_or_default()),
-        }
-    }
-}
-
 impl PatternOptions {
+    /// Each pattern or `@file` as it was typed.
+    pub fn arguments(&self) -> impl Iterator<Item = (Role, &str)> {
+        let lists = [&self.roots, &self.notrace, &self.only, &self.hidden, &self.targets];
+        Role::ALL
+            .into_iter()
+            .zip(lists)
+            .flat_map(|(role, list)| list.iter().map(move |argument| (role, &**argument)))
+    }
+
     /// Parses the patterns, and reads the files that they name.
     pub fn functions(&self) -> Result<FunctionFilters, PatternError> {
         let mut filters = FunctionFilters::default();
-        for (role, arguments) in [
-            (Role::Root, &self.roots),
-            (Role::Notrace, &self.notrace),
-            (Role::Only, &self.only),
-            (Role::Hide, &self.hidden),
-            (Role::Target, &self.targets),
-        ] {
-            arguments.iter().try_for_each(|argument| filters.add(role, argument))?;
-        }
+        self.arguments().try_for_each(|(role, argument)| filters.add(role, argument))?;
         Ok(filters)
     }
 }

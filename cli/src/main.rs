@@ -3,6 +3,7 @@
 mod commands;
 mod filters;
 mod reading;
+mod recording;
 mod terminal;
 mod text;
 mod units;

@@ -24,7 +24,6 @@ pub fn time(text: &str) -> Result<Nanos, String> {
 }
 
 /// Parses a size such as `4096`, `1M`, `1MiB` or `1 mb`. Each unit is 1024 of the one before.
-#[allow(dead_code, reason = "for the commands that record")]
 pub fn size(text: &str) -> Result<u64, String> {
     let bytes = quantity(text, |unit| match unit {
         "" | "b" | "byte" | "bytes" => Some(1),

@@ -23,6 +23,22 @@ pub enum Role {
     Target,
 }
 
+impl Role {
+    /// Every role.
+    pub const ALL: [Self; 5] = [Self::Root, Self::Notrace, Self::Only, Self::Hide, Self::Target];
+
+    /// The option that gives a pattern this role.
+    pub const fn flag(self) -> &'static str {
+        match self {
+            Self::Root => "-F",
+            Self::Notrace => "-N",
+            Self::Only => "--only",
+            Self::Hide => "-H",
+            Self::Target => "-C",
+        }
+    }
+}
+
 /// Turns the names of functions into the [`Marks`] that the engine filters by, and remembers which
 /// patterns have matched a name.
 #[derive(Debug, Default)]
@@ -80,7 +96,15 @@ impl FunctionFilters {
         if self.is_empty() {
             return Marks::NONE;
         }
-        let matched = self.roles_matching(&demangle(symbol));
+        self.marks_for(self.roles_matching(&demangle(symbol)))
+    }
+
+    /// The marks of a function that no pattern matches.
+    pub fn marks_of_unknown(&self) -> Marks {
+        self.marks_for(Roles::default())
+    }
+
+    fn marks_for(&self, matched: Roles) -> Marks {
         let left_out_by = |role| self.roles.has(role) && !matched.has(role);
         Marks::NONE
             .with(Marks::UNHOOKED, matched.has(Role::Hide) || left_out_by(Role::Only))

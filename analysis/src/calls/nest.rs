@@ -164,7 +164,11 @@ impl<'a, S: Stage> Nest<'a, S> {
                 return Ok(());
             }
             self.advance(time);
-            self.unwind(u64::from(depth) + 1)?;
+            // The end of a process leaves all of its calls open.
+            let inner_end = if end == End::Open { End::Open } else { End::Unwound };
+            while self.has_open_from(u64::from(depth) + 1) {
+                self.close(inner_end, None, None)?;
+            }
             if !self.has_open_from(depth.into()) {
                 return Ok(());
             }

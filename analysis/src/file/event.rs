@@ -54,7 +54,8 @@ pub enum Event<'a> {
         /// How deep.
         depth: u32,
     },
-    /// The open call of this depth ended, if there is one. Deeper calls were unwound.
+    /// The open call of this depth ended, if there is one. Deeper calls were unwound, or left
+    /// open if it was.
     Exit {
         /// When.
         time: Ticks,

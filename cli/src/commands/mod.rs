@@ -1,15 +1,21 @@
 //! One module for each command, with its `Options` and its `run`.
 
+mod ctl;
 mod export;
 mod info;
 mod list;
+mod record;
 mod replay;
 mod report;
+mod run;
 
 use std::process::ExitCode;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
+    Run(run::Options),
+    Record(record::Options),
+    Ctl(ctl::Options),
     Replay(replay::Options),
     Report(report::Options),
     Export(export::Options),
@@ -20,6 +26,9 @@ pub enum Command {
 impl Command {
     pub fn run(self) -> anyhow::Result<ExitCode> {
         match self {
+            Self::Run(options) => run::run(options),
+            Self::Record(options) => record::run(options),
+            Self::Ctl(options) => ctl::run(options),
             Self::Replay(options) => replay::run(options),
             Self::Report(options) => report::run(options),
             Self::Export(options) => export::run(options),

@@ -1,0 +1,32 @@
+//! `fgraph record`: run a program, and keep its trace in a file.
+
+use std::mem;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use fgraph_recorder::Destination;
+
+use crate::reading::warn;
+use crate::recording::{RecordingOptions, exit_code};
+
+/// Run a program and save its trace
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  fgraph record -- ./prog input.txt
+  fgraph record --ring 4M -- ./server               The last moments before it exits or crashes
+  fgraph record --slowest handle_request=3 -- ./server")]
+pub struct Options {
+    /// Where to save the trace
+    #[arg(short, long, value_name = "FILE", default_value = "fgraph.data")]
+    output: PathBuf,
+
+    #[command(flatten)]
+    recording: RecordingOptions,
+}
+
+pub fn run(options: Options) -> anyhow::Result<ExitCode> {
+    let mut outcome = options.recording.record(Destination::Path(options.output))?;
+    warn(mem::take(&mut outcome.warnings));
+    exit_code(outcome)
+}

@@ -1,0 +1,40 @@
+//! `fgraph run`: run a program, and print its call graph.
+
+use std::io;
+use std::process::ExitCode;
+
+use anyhow::Context;
+use fgraph_analysis::Trace;
+use fgraph_analysis::calls::Selection;
+use fgraph_recorder::Destination;
+
+use super::replay::{View, print_graph};
+use crate::reading::{warn, warn_about};
+use crate::recording::{RecordingOptions, exit_code};
+
+/// Run a program and print its call graph (the default)
+#[derive(clap::Args)]
+pub struct Options {
+    #[command(flatten)]
+    view: View,
+
+    #[command(flatten)]
+    recording: RecordingOptions,
+}
+
+pub fn run(options: Options) -> anyhow::Result<ExitCode> {
+    let file = tempfile::tempfile()
+        .context("cannot make a temporary file; set TMPDIR, or use `fgraph record`")?;
+    let outcome = options.recording.record(Destination::Open(file.try_clone()?))?;
+    if outcome.had_sites {
+        let trace = Trace::from_file(file)?;
+        match print_graph(&trace, &Selection::default(), &options.view, &mut io::stdout().lock()) {
+            Err(error) if error.kind() == io::ErrorKind::BrokenPipe => {}
+            printed => printed?,
+        }
+        warn_about(&trace);
+        let told = trace.warnings();
+        warn(outcome.warnings.iter().filter(|warning| !told.contains(warning)).cloned());
+    }
+    exit_code(outcome)
+}

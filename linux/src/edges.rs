@@ -1,0 +1,170 @@
+//! What is known about each pair of a return address and a function called from there.
+//!
+//! One lookup gives the fast path all that it needs: the stub to plant, the function's filter
+//! marks, and how far the caller's slot has been seen to be. Anyone may read the table; entries
+//! are added behind the gate, and never move or go.
+
+use core::ops::Range;
+use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use core::sync::atomic::{AtomicI32, AtomicPtr, AtomicU8, AtomicU32, AtomicUsize};
+
+use fgraph_arch_x86_64::return_stubs;
+use fgraph_arch_x86_64::stubs::STUB_SIZE;
+use fgraph_core::CodeAddress;
+use fgraph_graph::filter::Marks;
+
+const MAX_EDGES: usize = 1 << 18;
+/// Twice the edges, so that a search soon meets an empty bucket.
+const BUCKET_BITS: u32 = 19;
+/// Beyond this distance an edge's reach grows in strides, so that deep recursion in untraced code
+/// does not come to the gate at every level.
+const EXACT_REACH: usize = 16 << 10;
+
+#[repr(C, align(32))]
+pub struct Edge {
+    /// The stub jumps through this word.
+    return_address: AtomicUsize,
+    function: AtomicUsize,
+    marks: AtomicPtr<AtomicU8>,
+    /// One more than the longest distance from this call's slot to its traced caller's that a walk
+    /// of the stack has confirmed.
+    reach: AtomicU32,
+    /// For [`reported`](crate::reported) calls: how to find the slot.
+    pub slot_rule: AtomicI32,
+}
+
+/// Index 0 is unused, so that an empty bucket matches nothing.
+// SAFETY: all zeroes is a valid value of every field.
+static EDGES: [Edge; MAX_EDGES] = unsafe { core::mem::zeroed() };
+static BUCKETS: [AtomicU32; 1 << BUCKET_BITS] = [const { AtomicU32::new(0) }; _];
+static LAST: AtomicUsize = AtomicUsize::new(0);
+
+return_stubs!(
+    MAX_EDGES,
+    table = EDGES,
+    stride = size_of::<Edge>(),
+    personality = crate::interpose::stub_personality
+);
+
+// Stated so that the compiler computes addresses from rip and loads nothing.
+core::arch::global_asm!(".hidden return_stubs");
+
+#[inline(always)]
+fn first_stub() -> usize {
+    let address: usize;
+    // SAFETY: it only computes an address.
+    unsafe {
+        core::arch::asm!("lea {}, [rip + return_stubs]", out(reg) address, options(pure, nomem, nostack))
+    };
+    address
+}
+
+/// The edge and its stub.
+#[inline(always)]
+pub fn find(
+    return_address: CodeAddress,
+    function: CodeAddress,
+) -> Option<(&'static Edge, CodeAddress)> {
+    search(return_address, function).ok()
+}
+
+/// As [`find`], adding the edge if there is room. Only for use behind the gate.
+pub fn find_or_add(
+    return_address: CodeAddress,
+    function: CodeAddress,
+    marks: &'static AtomicU8,
+) -> Option<(&'static Edge, CodeAddress)> {
+    if let Err(bucket) = search(return_address, function) {
+        let index = LAST.load(Relaxed) + 1;
+        let edge = EDGES.get(index)?;
+        LAST.store(index, Relaxed);
+        edge.return_address.store(return_address.0, Relaxed);
+        edge.function.store(function.0, Relaxed);
+        edge.set_marks(marks);
+        bucket.store(index as u32, Release);
+    }
+    // Another library may have taken the place of the one that the edge was made for.
+    find(return_address, function).inspect(|(edge, _)| edge.set_marks(marks))
+}
+
+/// The edge and its stub, or the empty bucket where it belongs.
+#[inline(always)]
+fn search(
+    return_address: CodeAddress,
+    function: CodeAddress,
+) -> Result<(&'static Edge, CodeAddress), &'static AtomicU32> {
+    const GOLDEN_RATIO: u32 = 0x9e37_79b9;
+    let key = (return_address.0 as u32).wrapping_add((function.0 as u32).wrapping_mul(8));
+    let mut hash = (key.wrapping_mul(GOLDEN_RATIO) >> (u32::BITS - BUCKET_BITS)) as usize;
+    loop {
+        let bucket = &BUCKETS[hash];
+        let index = bucket.load(Acquire) as usize % MAX_EDGES;
+        let edge = &EDGES[index];
+        if edge.function.load(Relaxed) == function.0
+            && edge.return_address.load(Relaxed) == return_address.0
+        {
+            return Ok((edge, CodeAddress(first_stub() + index * STUB_SIZE)));
+        }
+        core::hint::cold_path();
+        if index == 0 {
+            return Err(bucket);
+        }
+        hash = (hash + 1) % BUCKETS.len();
+    }
+}
+
+/// The stub that `address` is in, if it is in one.
+pub fn stub_at(address: CodeAddress) -> Option<CodeAddress> {
+    let offset = address.0.wrapping_sub(first_stub());
+    (offset < MAX_EDGES * STUB_SIZE).then_some(CodeAddress(address.0 & !(STUB_SIZE - 1)))
+}
+
+/// Where a return to `address` leads, past any stubs.
+pub fn original(mut address: CodeAddress) -> CodeAddress {
+    while let Some(stub) = stub_at(address) {
+        address =
+            CodeAddress(EDGES[(stub.0 - first_stub()) / STUB_SIZE].return_address.load(Relaxed));
+    }
+    address
+}
+
+/// Sends calls to or from `code`, which has been replaced, to the gate again.
+pub fn forget(code: &Range<usize>) {
+    for edge in EDGES.iter().take(LAST.load(Relaxed) + 1) {
+        if [&edge.function, &edge.return_address]
+            .iter()
+            .any(|end| code.contains(&end.load(Relaxed)))
+        {
+            edge.reach.store(0, Relaxed);
+        }
+    }
+}
+
+impl Edge {
+    /// Whether this call's traced caller has been seen as far as `distance` up the stack.
+    #[inline(always)]
+    pub fn reaches(&self, distance: usize) -> bool {
+        distance < self.reach.load(Relaxed) as usize
+    }
+
+    /// Notes that the traced caller has been found `distance` up the stack.
+    pub fn confirm(&self, distance: usize) {
+        let stride = distance.saturating_sub(EXACT_REACH) / 8;
+        if !self.reaches(distance) {
+            self.reach.store(u32::try_from(distance + stride + 1).unwrap_or(0), Relaxed);
+        }
+    }
+
+    #[inline(always)]
+    pub fn marks(&self) -> Marks {
+        // SAFETY: an edge that a search can find has had `set_marks`.
+        Marks(unsafe { &*self.marks.load(Relaxed) }.load(Relaxed))
+    }
+
+    fn set_marks(&self, marks: &'static AtomicU8) {
+        // Other threads keep this line in their caches, unless it is written.
+        if !core::ptr::eq(self.marks.load(Relaxed), marks) {
+            self.marks.store(core::ptr::from_ref(marks).cast_mut(), Relaxed);
+        }
+    }
+}

@@ -1,0 +1,199 @@
+//! The few library functions that the runtime stands in front of.
+//!
+//! The program's safety depends on none of the jumps being listed here. They are hints, which date
+//! abandoned calls exactly, and catch the rare jump that leaves the stack looking undisturbed.
+
+use core::arch::global_asm;
+use core::ffi::{CStr, c_int, c_void};
+use core::sync::atomic::AtomicUsize;
+use core::sync::atomic::Ordering::Relaxed;
+
+use fgraph_arch_x86_64::{
+    Registers, begin_function, call_with_registers, end_function, is_tracing_on, saving_trampoline,
+};
+use fgraph_core::{Clock, CodeAddress, End, SlotAddress};
+use fgraph_graph::calls::{self, Ending};
+
+use crate::recording::Recording;
+use crate::thread::Local;
+use crate::walk::Origin;
+use crate::{edges, gate, patch, sys};
+
+/// For each name, emits a function that calls `$before(&mut Registers)` and then jumps to the
+/// library's, leaving no frame of its own.
+macro_rules! stand_in_front {
+    ($($original:ident: $name:literal after $before:ident,)*) => {
+        $(
+            static $original: AtomicUsize = AtomicUsize::new(0);
+            global_asm!(
+                begin_function!($name),
+                "push rsi",
+                ".cfi_adjust_cfa_offset 8",
+                call_with_registers!("{before}"),
+                "jmp [rip + {original}]",
+                end_function!($name),
+                before = sym $before,
+                original = sym $original,
+            );
+        )*
+        static ORIGINALS: &[(&AtomicUsize, &str)] = &[(&BACKTRACE, "backtrace\0"), $((&$original, concat!($name, "\0"))),*];
+    };
+}
+
+stand_in_front! {
+    LONGJMP: "longjmp" after expect_jump,
+    BSD_LONGJMP: "_longjmp" after expect_jump,
+    SIGLONGJMP: "siglongjmp" after expect_jump,
+    CHECKED_LONGJMP: "__longjmp_chk" after expect_jump,
+    SETCONTEXT: "setcontext" after expect_jump,
+    VFORK: "vfork" after expect_vfork,
+    DLOPEN: "dlopen" after reveal_caller,
+    DLMOPEN: "dlmopen" after reveal_caller,
+    DLSYM: "dlsym" after reveal_caller,
+}
+
+static BACKTRACE: AtomicUsize = AtomicUsize::new(0);
+
+/// `dlsym` itself is among the functions to find, and has had this version from the start.
+pub fn find_originals() {
+    // SAFETY: the names are C strings.
+    let dlsym =
+        unsafe { libc::dlvsym(libc::RTLD_NEXT, c"dlsym".as_ptr(), c"GLIBC_2.2.5".as_ptr()) };
+    DLSYM.store(dlsym.addr(), Relaxed);
+    for (original, name) in ORIGINALS {
+        let name = CStr::from_bytes_with_nul(name.as_bytes()).unwrap_or_default();
+        // SAFETY: as above.
+        original.store(unsafe { libc::dlsym(libc::RTLD_NEXT, name.as_ptr()) }.addr(), Relaxed);
+    }
+}
+
+extern "C" fn expect_jump(_: &mut Registers) {
+    Local::get().expect_jump();
+}
+
+extern "C" fn expect_vfork(_: &mut Registers) {
+    // Were the child the first to reach the gate, the thread would be known by the child's id.
+    if is_tracing_on() {
+        gate::pass(|process| _ = process.this_thread());
+    }
+    Local::get().expect_jump();
+}
+
+/// These functions search from the library that their return address is in. Reached by a tail
+/// call, they would find a stub there, so the traced call ends here and the slot is put back.
+extern "C" fn reveal_caller(registers: &mut Registers) {
+    if edges::stub_at(registers.rip).is_none() {
+        return;
+    }
+    gate::pass(|process| {
+        let origin = origin_of(registers);
+        let Some(place) = process.locate(origin, false) else { return };
+        let top = place.task.stack().top();
+        let callers = top
+            .frames()
+            .iter()
+            .rposition(|frame| frame.slot() != origin.slot)
+            .map_or(0, |index| index + 1);
+        let ending = Ending::abrupt(fgraph_arch_x86_64::Cpu::now(), End::Tail);
+        calls::unwind(&Recording::of(place.thread), top, callers, ending);
+    });
+    registers.rip = edges::original(registers.rip);
+}
+
+/// The slot of the function that has saved `registers`.
+fn origin_of(registers: &Registers) -> Origin {
+    let slot = SlotAddress(registers.rsp() - size_of::<usize>());
+    Origin { slot, holds: registers.rip, frame_pointer: registers.rbp }
+}
+
+/// An unwinder calls this for each stub that it passes: for any exception, panic or cancellation.
+pub extern "C" fn stub_personality(_version: c_int, actions: c_int) -> c_int {
+    const CLEANUP_PHASE: c_int = 2;
+    const CONTINUE_UNWIND: c_int = 8;
+    if actions & CLEANUP_PHASE != 0 {
+        Local::get().expect_jump();
+    }
+    CONTINUE_UNWIND
+}
+
+saving_trampoline!("fgraph_thread_exiting" => thread_exiting);
+
+/// Ends the calls that `pthread_exit` or a cancellation has left, for no later event may come.
+extern "C" fn thread_exiting(registers: &mut Registers) {
+    if Local::get().task.get().is_some_and(|task| task.stack().top().depth() != 0) {
+        gate::pass(|process| _ = process.locate(origin_of(registers), true));
+    }
+}
+
+/// Makes a key whose destructor is [`thread_exiting`].
+pub fn watch_thread_exits() -> Option<libc::pthread_key_t> {
+    /// glibc keeps the values of this many keys without allocating.
+    const INLINE_KEYS: libc::pthread_key_t = 32;
+    unsafe extern "C" {
+        fn fgraph_thread_exiting(_: *mut c_void);
+    }
+    let mut key = 0;
+    // SAFETY: the destructor ignores its argument.
+    (unsafe { libc::pthread_key_create(&mut key, Some(fgraph_thread_exiting)) } == 0
+        && key < INLINE_KEYS)
+        .then_some(key)
+}
+
+/// A program linked with `-pg` has a `__gmon_start__` of its own, which starts gprof. If it exports
+/// that, libraries would call it instead of ours.
+pub fn claim_gmon_start() {
+    unsafe extern "C" {
+        fn __gmon_start__();
+    }
+    let ours = CodeAddress((__gmon_start__ as *const ()).addr());
+    // SAFETY: the name is a C string. The program's function is longer than a jump, has yet to run,
+    // and does nothing that is wanted.
+    unsafe {
+        let first = CodeAddress(libc::dlsym(libc::RTLD_DEFAULT, c"__gmon_start__".as_ptr()).addr());
+        if first != ours && first.0 != 0 {
+            patch::redirect(first, ours);
+        }
+    }
+}
+
+/// Keeps a `-pg` program from starting gprof's timer.
+#[unsafe(no_mangle)]
+extern "C" fn __monstartup() {}
+
+/// Keeps a `-pg` program from writing `gmon.out`.
+#[unsafe(no_mangle)]
+extern "C" fn _mcleanup() {}
+
+/// The C library's `backtrace`, without the stubs and without this function.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn backtrace(buffer: *mut usize, size: c_int) -> c_int {
+    const ON_STACK: usize = 160;
+    let Ok(size @ 1..) = usize::try_from(size) else { return 0 };
+    // Each of the program's frames may come with a stub.
+    let room = (2 * size + 2).min(c_int::MAX as usize);
+    let bytes = room * size_of::<usize>();
+    let mapped = (room > ON_STACK).then(|| sys::map(None, bytes)).flatten();
+    let mut on_stack = [0; ON_STACK];
+    // SAFETY: `BACKTRACE` is the library's function, which fills no more than it is told, and the
+    // caller gives room for `size` addresses.
+    unsafe {
+        let original: unsafe extern "C" fn(*mut usize, c_int) -> c_int =
+            core::mem::transmute(BACKTRACE.load(Relaxed));
+        let all = match mapped {
+            Some(memory) => core::slice::from_raw_parts_mut(memory.cast().as_ptr(), room),
+            None => &mut on_stack[..room.min(ON_STACK)],
+        };
+        let found = original(all.as_mut_ptr(), all.len() as c_int) as usize;
+        let real = all[..found]
+            .iter()
+            .skip(1)
+            .filter(|&&address| edges::stub_at(CodeAddress(address)).is_none());
+        let count = real
+            .take(size)
+            .enumerate()
+            .map(|(index, &address)| buffer.add(index).write(address))
+            .count();
+        mapped.into_iter().for_each(|memory| sys::unmap(memory, bytes));
+        count as c_int
+    }
+}

@@ -1,0 +1,182 @@
+//! `-finstrument-functions`: calls that report their own ends, and are not hijacked.
+//!
+//! Such a call gets a frame like any other, with its real slot, so that the same checks find its
+//! caller. Nothing is planted: the frame expects the slot to keep the original address. An inlined
+//! function reports too, and shares the slot of the function that it is in.
+
+use core::sync::atomic::Ordering::Relaxed;
+
+use fgraph_arch_x86_64::{Cpu, Registers, is_tracing_on, saving_trampoline};
+use fgraph_core::{Clock, CodeAddress, End, SlotAddress, Ticks};
+use fgraph_graph::calls::{self, Ending};
+use fgraph_graph::{Observer, Watch};
+use fgraph_shadow_stack::{Call, Position};
+
+use crate::cfi::{Base, Rule};
+use crate::process::Process;
+use crate::recording::Recording;
+use crate::tasks::Task;
+use crate::thread::Local;
+use crate::walk::{Origin, Probe};
+use crate::{edges, gate};
+
+saving_trampoline!("__cyg_profile_func_enter" => enter);
+saving_trampoline!("__cyg_profile_func_exit" => leave);
+
+/// Both hooks take the function's address and its return address.
+fn arguments(registers: &Registers) -> (CodeAddress, CodeAddress) {
+    (CodeAddress(registers.rdi), CodeAddress(registers.rsi))
+}
+
+extern "C" fn enter(registers: &mut Registers) {
+    let local = Local::get();
+    if !is_tracing_on() || local.is_all_muted() {
+        return;
+    }
+    let (thread, (function, _)) = (local.thread(), arguments(registers));
+    if let Some(task) = thread.trusted()
+        && let Some((edge, _)) = edges::find(registers.rip, function)
+        && let slot = apply(edge.slot_rule.load(Relaxed), registers)
+        && task.continues(task.stack().top(), edge, slot)
+    {
+        return begin(Recording { thread, marks: edge.marks() }, task, slot, registers);
+    }
+    gate::pass(|process| {
+        if enter_slowly(process, registers).is_none() {
+            process.count_lost_call();
+        }
+    });
+}
+
+fn enter_slowly(process: &mut Process, registers: &Registers) -> Option<()> {
+    let (function, return_address) = arguments(registers);
+    process.has_reported_calls = true;
+    let (edge, _) = edges::find_or_add(registers.rip, function, process.marks_of(function))?;
+    let rule = process.modules.rule_at(CodeAddress(registers.rip.0 - 1));
+    let (slot_rule, frame_pointer) = match rule {
+        Rule::Step(step) => {
+            let (_, caller_frame_pointer) =
+                step.apply(registers.rsp(), registers.rbp, &mut Probe::new(registers.rsp()))?;
+            (
+                (step.cfa_offset - 8) | i32::from(step.base == Base::FramePointer),
+                caller_frame_pointer,
+            )
+        }
+        _ => (search_for_slot(registers, return_address)?, registers.rbp),
+    };
+    edge.slot_rule.store(slot_rule, Relaxed);
+    let slot = apply(slot_rule, registers);
+    // After a jump, a frame with this slot is an earlier call from the same place, unless this
+    // function is inlined into it.
+    let is_new_frame = Local::get().thread().jumped_at().is_some()
+        && process.modules.function_at(registers.rip) == Some(function);
+    let place =
+        process.locate(Origin { slot, holds: return_address, frame_pointer }, is_new_frame)?;
+    place.teach(edge, slot);
+    begin(Recording { thread: place.thread, marks: edge.marks() }, place.task, slot, registers);
+    Some(())
+}
+
+/// A slot rule is the slot's offset from rsp or, with the lowest bit set, from rbp.
+#[inline]
+fn apply(slot_rule: i32, registers: &Registers) -> SlotAddress {
+    let base = if slot_rule & 1 == 0 { registers.rsp() } else { registers.rbp };
+    SlotAddress(base.wrapping_add_signed((slot_rule & !1) as isize))
+}
+
+/// The slot rule of a function that has no unwind entry: the first word up the stack that holds
+/// its return address.
+fn search_for_slot(registers: &Registers, return_address: CodeAddress) -> Option<i32> {
+    let mut probe = Probe::new(registers.rsp());
+    let words = (registers.rsp()..).step_by(8).map_while(|place| Some((place, probe.read(place)?)));
+    let (slot, _) = words.into_iter().find(|&(_, word)| word == return_address.0)?;
+    if slot == registers.rbp.wrapping_add(8) {
+        Some(8 | 1)
+    } else {
+        i32::try_from(slot - registers.rsp()).ok()
+    }
+}
+
+#[inline]
+fn begin(recording: Recording, task: &Task, slot: SlotAddress, registers: &Registers) {
+    let (function, return_address) = arguments(registers);
+    let top = task.stack().top();
+    let call = Call { function, slot, return_address, planted: return_address };
+    if !calls::enter(&EveryCall(recording), top, top.innermost(), call) {
+        task.overflow.set(task.overflow.get() + 1);
+    }
+}
+
+extern "C" fn leave(registers: &mut Registers) {
+    let local = Local::get();
+    if !is_tracing_on() || local.is_all_muted() {
+        return;
+    }
+    let (thread, (function, return_address)) = (local.thread(), arguments(registers));
+    // The hook may have been reached by a tail call, and then has the function's own slot.
+    let own_slot = SlotAddress(registers.rsp() - size_of::<usize>());
+    if let Some(task) = thread.trusted() {
+        if let Some(left) = task.overflow.get().checked_sub(1) {
+            return task.overflow.set(left);
+        }
+        let top = task.stack().top();
+        if let Some(frame) = top.last()
+            && (frame.function(), frame.planted()) == (function, return_address)
+            && (task.low()..=frame.slot()).contains(&own_slot)
+        {
+            local.unmute();
+            calls::end_one(&Recording::of(thread), top, Ending::abrupt(Cpu::now(), End::Return));
+            return;
+        }
+    }
+    gate::pass(|process| {
+        let origin = Origin { slot: own_slot, holds: registers.rip, frame_pointer: registers.rbp };
+        let Some(place) = process.locate(origin, false) else { return };
+        place.extend_to(own_slot);
+        let (recording, top) = (Recording::of(place.thread), place.task.stack().top());
+        // Functions inlined into this one may have been abandoned too.
+        let slot = top.last().map(|frame| frame.slot());
+        let mut sharers = top
+            .frames()
+            .iter()
+            .enumerate()
+            .rev()
+            .take_while(|(_, frame)| Some(frame.slot()) == slot);
+        if let Some((index, _)) = sharers.find(|(_, frame)| frame.function() == function) {
+            let top =
+                calls::unwind(&recording, top, index + 1, Ending::abrupt(Cpu::now(), End::Unwound));
+            calls::end_one(&recording, top, Ending::abrupt(Cpu::now(), End::Return));
+        }
+    });
+}
+
+/// Gives a frame even to a call that the filters drop, since its end will be reported regardless.
+struct EveryCall(Recording);
+
+impl Observer for EveryCall {
+    type Notes = Watch;
+
+    fn now(&self) -> Ticks {
+        self.0.now()
+    }
+
+    #[inline]
+    fn admit(&self, call: &Call, parent: Option<&Watch>, watch: &Watch) -> bool {
+        self.0.admit(call, parent, watch);
+        true
+    }
+
+    #[inline]
+    fn entered(&self, top: Position<'_, Watch>, call: &Call, now: Ticks) -> bool {
+        self.0.entered(top, call, now);
+        true
+    }
+
+    fn leaving(&self, top: Position<'_, Watch>, ending: Ending) {
+        self.0.leaving(top, ending);
+    }
+
+    fn overran(&self) {
+        self.0.overran();
+    }
+}

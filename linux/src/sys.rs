@@ -1,0 +1,176 @@
+//! System calls, made directly: the C library's wrappers set `errno`, and programs replace them.
+
+use core::arch::asm;
+use core::ffi::{CStr, c_long};
+use core::mem::MaybeUninit;
+use core::ops::Range;
+use core::ptr::NonNull;
+use core::sync::atomic::AtomicU32;
+
+pub const PAGE: usize = 4096;
+
+/// # Safety
+///
+/// The call must be sound with these arguments.
+#[inline(always)]
+unsafe fn syscall(number: c_long, [a, b, c, d, e, f]: [usize; 6]) -> Result<usize, i32> {
+    let result: isize;
+    // SAFETY: the caller vouches for the call, and the kernel changes only these registers.
+    unsafe {
+        asm!(
+            "syscall",
+            inlateout("rax") number => result,
+            in("rdi") a, in("rsi") b, in("rdx") c, in("r10") d, in("r8") e, in("r9") f,
+            lateout("rcx") _, lateout("r11") _,
+            options(nostack),
+        );
+    }
+    if (-4095..0).contains(&result) { Err(-result as i32) } else { Ok(result as usize) }
+}
+
+/// A call that takes no pointer and leaves memory alone.
+#[inline(always)]
+fn ask(number: c_long, [a, b, c]: [usize; 3]) -> Result<usize, i32> {
+    // SAFETY: this module makes only such calls this way.
+    unsafe { syscall(number, [a, b, c, 0, 0, 0]) }
+}
+
+fn address<T>(place: *const T) -> usize {
+    place.expose_provenance()
+}
+
+pub fn pid() -> u32 {
+    ask(libc::SYS_getpid, [0; 3]).unwrap_or(0) as u32
+}
+
+pub fn tid() -> u32 {
+    ask(libc::SYS_gettid, [0; 3]).unwrap_or(0) as u32
+}
+
+pub fn has_exited(pid: u32, tid: u32) -> bool {
+    ask(libc::SYS_tgkill, [pid as usize, tid as usize, 0]) == Err(libc::ESRCH)
+}
+
+/// The inode of this process's pid namespace, or zero.
+pub fn pid_namespace() -> u64 {
+    let mut status = MaybeUninit::<libc::stat>::zeroed();
+    let arguments =
+        [address(c"/proc/self/ns/pid".as_ptr()), address(status.as_mut_ptr()), 0, 0, 0, 0];
+    // SAFETY: the kernel writes one `stat`, of which all zeroes is a value too.
+    unsafe { syscall(libc::SYS_stat, arguments).map_or(0, |_| status.assume_init().st_ino) }
+}
+
+/// Sets this thread's mask of blocked signals, and returns the old one.
+#[inline(always)]
+pub fn swap_signal_mask(mask: u64) -> u64 {
+    let mut old = 0_u64;
+    let arguments = [libc::SIG_SETMASK as usize, address(&mask), address(&raw mut old), 8, 0, 0];
+    // SAFETY: the kernel reads one mask and writes another.
+    let _ = unsafe { syscall(libc::SYS_rt_sigprocmask, arguments) };
+    old
+}
+
+/// This thread's alternate signal stack.
+pub fn signal_stack() -> Range<usize> {
+    let mut stack = libc::stack_t { ss_sp: core::ptr::null_mut(), ss_flags: 0, ss_size: 0 };
+    // SAFETY: the kernel writes one `stack_t`.
+    let _ = unsafe { syscall(libc::SYS_sigaltstack, [0, address(&raw mut stack), 0, 0, 0, 0]) };
+    stack.ss_sp.addr()..stack.ss_sp.addr() + stack.ss_size
+}
+
+/// Whether the eight bytes at `place` can be read.
+pub fn is_readable(place: usize) -> bool {
+    // SAFETY: the kernel fetches the mask before it rejects the invalid operation.
+    let result = unsafe { syscall(libc::SYS_rt_sigprocmask, [usize::MAX, place, 0, 8, 0, 0]) };
+    place >= PAGE && result == Err(libc::EINVAL)
+}
+
+/// Sleeps while `word` holds `value`, for at most `nanos`.
+#[inline]
+pub fn wait(word: &AtomicU32, value: u32, nanos: i64) {
+    let timeout = libc::timespec { tv_sec: 0, tv_nsec: nanos };
+    let arguments =
+        [address(word), libc::FUTEX_WAIT as usize, value as usize, address(&timeout), 0, 0];
+    // SAFETY: the kernel only reads the word and the timeout.
+    let _ = unsafe { syscall(libc::SYS_futex, arguments) };
+}
+
+/// Wakes one thread, of any process, that waits on `word`.
+#[inline(always)]
+pub fn wake(word: &AtomicU32) {
+    // SAFETY: the kernel only looks up the address.
+    let _ =
+        unsafe { syscall(libc::SYS_futex, [address(word), libc::FUTEX_WAKE as usize, 1, 0, 0, 0]) };
+}
+
+/// Sleeps while `word` holds `value`.
+#[inline(always)]
+pub fn wait_for_ever(word: &AtomicU32, value: u32) {
+    let arguments = [address(word), libc::FUTEX_WAIT as usize, value as usize, 0, 0, 0];
+    // SAFETY: the kernel only reads the word.
+    let _ = unsafe { syscall(libc::SYS_futex, arguments) };
+}
+
+/// Maps zeroed memory that costs nothing until it is touched: exactly `at` an address that is
+/// free, or anywhere.
+pub fn map(at: Option<usize>, size: usize) -> Option<NonNull<u8>> {
+    let placement = if at.is_some() { libc::MAP_FIXED_NOREPLACE } else { 0 };
+    let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE | placement;
+    let protection = libc::PROT_READ | libc::PROT_WRITE;
+    let arguments = [at.unwrap_or(0), size, protection as usize, flags as usize, usize::MAX, 0];
+    // SAFETY: the mapping replaces nothing.
+    let start = unsafe { syscall(libc::SYS_mmap, arguments) }.ok()?;
+    NonNull::new(core::ptr::with_exposed_provenance_mut(start))
+}
+
+/// # Safety
+///
+/// The memory must come from [`map`], and have no users left.
+pub unsafe fn unmap(start: NonNull<u8>, size: usize) {
+    // SAFETY: the caller's promise.
+    let _ = unsafe { syscall(libc::SYS_munmap, [address(start.as_ptr()), size, 0, 0, 0, 0]) };
+}
+
+/// Sets the protection of the pages that `range` touches.
+///
+/// # Safety
+///
+/// Nothing may need an access that this takes away.
+pub unsafe fn protect(range: Range<usize>, protection: i32) -> bool {
+    let start = range.start & !(PAGE - 1);
+    // SAFETY: the caller's promise.
+    unsafe { syscall(libc::SYS_mprotect, [start, range.end - start, protection as usize, 0, 0, 0]) }
+        .is_ok()
+}
+
+/// # Safety
+///
+/// The memory must be ours, and fit for what `advice` does to it.
+pub unsafe fn advise(start: usize, size: usize, advice: i32) -> bool {
+    // SAFETY: the caller's promise.
+    unsafe { syscall(libc::SYS_madvise, [start, size, advice as usize, 0, 0, 0]) }.is_ok()
+}
+
+/// Maps the System V segment `id`.
+pub fn attach(id: usize) -> Option<NonNull<u8>> {
+    // SAFETY: the mapping replaces nothing.
+    let start = unsafe { syscall(libc::SYS_shmat, [id, 0, 0, 0, 0, 0]) }.ok()?;
+    NonNull::new(core::ptr::with_exposed_provenance_mut(start))
+}
+
+/// The target of the symbolic link `path`.
+pub fn read_link<'b>(path: &CStr, buffer: &'b mut [u8]) -> &'b [u8] {
+    let arguments = [address(path.as_ptr()), address(buffer.as_mut_ptr()), buffer.len(), 0, 0, 0];
+    // SAFETY: the kernel writes within the buffer.
+    let length = unsafe { syscall(libc::SYS_readlink, arguments) }.unwrap_or(0);
+    &buffer[..length]
+}
+
+#[cfg(panic = "abort")]
+pub fn die(message: &str) -> ! {
+    // SAFETY: the kernel only reads the message, and `ud2` ends the process.
+    unsafe {
+        let _ = syscall(libc::SYS_write, [2, address(message.as_ptr()), message.len(), 0, 0, 0]);
+        asm!("ud2", options(noreturn));
+    }
+}

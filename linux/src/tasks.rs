@@ -1,0 +1,178 @@
+//! Tasks: one for each stack on which traced code has run, be it a thread's or a coroutine's.
+
+use core::cell::Cell;
+use core::sync::atomic::AtomicUsize;
+use core::sync::atomic::Ordering::Relaxed;
+
+use arrayvec::ArrayVec;
+use fgraph_core::{CodeAddress, ReturnSlot, SlotAddress, TaskId};
+use fgraph_graph::Watch;
+use fgraph_shadow_stack::{Frame, Position, ShadowStack};
+
+use crate::edges::Edge;
+use crate::sys;
+use crate::thread::Thread;
+
+/// As many frames of 32 bytes as fill the usual 8 MiB stack.
+const MAX_DEPTH: usize = 1 << 18;
+const MAX_TASKS: usize = 1 << 20;
+/// A stack is taken to go on for this far below any slot that is known to be on it.
+const MARGIN: usize = 1024;
+/// Outermost slots this close are on one stack, as the loader's and `_start`'s are.
+const SAME_BASE: usize = 64;
+/// Stacks that lie inside another one hide it from a search, which gives up after this many.
+const NEIGHBOURS: usize = 4;
+
+/// All zeroes is a task with no stack yet.
+#[repr(C)]
+pub struct Task {
+    /// The outermost slot of the stack.
+    base: AtomicUsize,
+    /// The lowest address that is known to be on the stack.
+    low: AtomicUsize,
+    pub id: Cell<TaskId>,
+    /// The address space in which `id` was given.
+    pub space: Cell<u64>,
+    /// The thread that ran it last, and that thread's id.
+    pub runner: Cell<Option<(&'static Thread, core::num::NonZeroU32)>>,
+    /// Whether this is a stack that the kernel or the C library made, with a guard below it.
+    pub is_thread: Cell<bool>,
+    /// How many [`reported`](crate::reported) calls are in progress above a full shadow stack.
+    pub overflow: Cell<usize>,
+    next_spare: Cell<Option<&'static Task>>,
+    stack: ShadowStack<Watch, [Frame<Watch>; MAX_DEPTH]>,
+}
+
+/// Every task of the process, in descending order of base, which is how `mmap` hands them out.
+pub struct Tasks {
+    by_base: ArrayVec<&'static Task, MAX_TASKS>,
+    spare: Option<&'static Task>,
+    /// How many were left by the last sweep.
+    survivors: usize,
+}
+
+impl Task {
+    #[inline(always)]
+    pub fn stack(&self) -> &ShadowStack<Watch> {
+        &self.stack
+    }
+
+    #[inline(always)]
+    pub fn base(&self) -> SlotAddress {
+        SlotAddress(self.base.load(Relaxed))
+    }
+
+    #[inline(always)]
+    pub fn low(&self) -> SlotAddress {
+        SlotAddress(self.low.load(Relaxed))
+    }
+
+    /// Whether `slot` is in the known part of the stack.
+    pub fn spans(&self, slot: SlotAddress) -> bool {
+        (self.low()..=self.base()).contains(&slot)
+    }
+
+    /// Notes that `slot` is on the stack.
+    pub fn extend_to(&self, slot: SlotAddress) {
+        if slot < self.low() {
+            self.low.store(slot.0.saturating_sub(MARGIN), Relaxed);
+        }
+        self.base.fetch_max(slot.0, Relaxed);
+    }
+
+    /// Whether a call along `edge` with this `slot` surely comes from the frame below `top`, or
+    /// from no traced call if there is none.
+    #[inline(always)]
+    pub fn continues(&self, top: Position<'_, Watch>, edge: &Edge, slot: SlotAddress) -> bool {
+        let reaches = |caller: SlotAddress| edge.reaches(caller.0.wrapping_sub(slot.0));
+        slot >= self.low()
+            && match top.last() {
+                // SAFETY: that slot is a little way up the stack that we are running on.
+                Some(caller) => reaches(caller.slot()) && unsafe { is_intact(caller) },
+                None => reaches(self.base()),
+            }
+    }
+
+    /// The depth of the stack up to the frame whose `slot` `holds` that address.
+    pub fn depth_of(&self, slot: SlotAddress, holds: CodeAddress) -> Option<usize> {
+        let found = self.stack().find(slot)?;
+        (found.last()?.planted() == holds).then_some(found.depth())
+    }
+}
+
+/// Whether the frame's slot still holds what was planted there.
+///
+/// # Safety
+///
+/// The slot must be readable.
+#[inline(always)]
+pub unsafe fn is_intact(frame: &Frame<Watch>) -> bool {
+    // SAFETY: the caller's promise; nothing is written.
+    unsafe { ReturnSlot::new(frame.slot()) }.read() == frame.planted()
+}
+
+impl Tasks {
+    pub const fn new() -> Self {
+        Self { by_base: ArrayVec::new_const(), spare: None, survivors: 0 }
+    }
+
+    /// The tasks most likely to have `slot` on their stacks, nearest first.
+    pub fn above(&self, slot: SlotAddress) -> impl Iterator<Item = &'static Task> {
+        self.by_base[..self.count_from(slot)].iter().rev().take(NEIGHBOURS).copied()
+    }
+
+    /// The task whose outermost slot is `base`.
+    pub fn based_at(&self, base: SlotAddress) -> Option<&'static Task> {
+        let nearest = self.above(SlotAddress(base.0.saturating_sub(SAME_BASE))).next();
+        nearest.filter(|task| task.base().0 <= base.0 + SAME_BASE)
+    }
+
+    /// A task with no frames and no id, for the stack whose outermost slot is `base`.
+    pub fn create(&mut self, base: SlotAddress) -> Option<&'static Task> {
+        if self.by_base.len() > 2 * self.survivors + 1024 {
+            self.sweep();
+        }
+        if self.by_base.is_full() {
+            return None;
+        }
+        let task = self.spare.or_else(allocate)?;
+        self.spare = task.next_spare.take();
+        task.base.store(base.0, Relaxed);
+        task.low.store(base.0, Relaxed);
+        task.space.set(0);
+        task.runner.set(None);
+        task.is_thread.set(false);
+        self.by_base.insert(self.count_from(base), task);
+        Some(task)
+    }
+
+    /// How many tasks have their bases at `slot` or above.
+    fn count_from(&self, slot: SlotAddress) -> usize {
+        self.by_base.partition_point(|task| task.base() >= slot)
+    }
+
+    /// Takes back the tasks that have no calls in progress, and that no thread last ran.
+    fn sweep(&mut self) {
+        let spare = &mut self.spare;
+        self.by_base.retain(|task| {
+            let is_current =
+                |(thread, _): (&Thread, _)| thread.announced.get().0 == task.id.get().0;
+            let in_use =
+                task.stack().top().depth() != 0 || task.runner.get().is_some_and(is_current);
+            if !in_use {
+                task.next_spare.set(spare.replace(task));
+            }
+            in_use
+        });
+        self.survivors = self.by_base.len();
+    }
+}
+
+fn allocate() -> Option<&'static Task> {
+    let memory = sys::map(None, size_of::<Task>())?;
+    // SAFETY: the memory is new, zeroed and ours for ever. A huge page for each task would waste it.
+    unsafe {
+        sys::advise(memory.addr().get(), size_of::<Task>(), libc::MADV_NOHUGEPAGE);
+        Some(memory.cast().as_ref())
+    }
+}

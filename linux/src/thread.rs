@@ -1,0 +1,170 @@
+//! What the runtime keeps for each thread.
+
+use core::arch::{asm, global_asm};
+use core::cell::Cell;
+use core::ptr;
+use core::sync::atomic::Ordering::Relaxed;
+use core::sync::atomic::{AtomicPtr, AtomicU32, AtomicU64, AtomicUsize};
+
+use fgraph_arch_x86_64::Cpu;
+use fgraph_core::{Clock, SlotAddress, Ticks};
+use fgraph_session::MAX_LANES;
+
+use crate::recording::Output;
+use crate::tasks::Task;
+
+/// A thread's own storage, which a forked child inherits. The entry trampoline reads the first
+/// two fields.
+#[repr(C)]
+pub struct Local {
+    /// Calls with slots from `muted_from` up to here are rejected before anything is saved.
+    muted_to: AtomicUsize,
+    muted_from: AtomicUsize,
+    thread: Cell<&'static Thread>,
+    /// The task in which the thread's last event was.
+    pub task: Cell<Option<&'static Task>>,
+}
+
+/// A thread's state in this process. All zeroes is a thread that the runtime has yet to meet.
+#[repr(C, align(128))]
+pub struct Thread {
+    /// The current task, for as long as the fast path may assume that it is.
+    trusted: AtomicPtr<Task>,
+    pub output: Cell<Option<Output>>,
+    pub tid: AtomicU32,
+    /// The task, and the thread id, that the lane's records are being credited to.
+    pub announced: Cell<(u64, u32)>,
+    /// When the thread said that it was about to jump, or zero.
+    jumped_at: AtomicU64,
+    /// The depth at which a signal handler may be running on top of a half-recorded event.
+    pub interrupted_at: Cell<Option<core::num::NonZeroUsize>>,
+}
+
+// SAFETY: the cells are used by the thread alone, or under the gate's lock once it has exited.
+unsafe impl Sync for Thread {}
+
+/// Memory that the kernel zeroes in a forked child, however the fork was made. That sends the
+/// child to the slow path before it can write to its parent's lane.
+#[repr(C, align(4096))]
+pub struct WipedOnFork {
+    pub lock: AtomicU32,
+    /// This process's id, once it has an address space of its own in the session.
+    pub pid: AtomicU32,
+    /// The first stands for every thread that has none yet, and is never written.
+    pub threads: [Thread; MAX_LANES],
+}
+
+// SAFETY: all zeroes is a valid value of every field.
+pub static WIPED_ON_FORK: WipedOnFork = unsafe { core::mem::zeroed() };
+
+// `thread_local!` would call `__tls_get_addr`. A preloaded library can use the initial-exec model.
+global_asm!(
+    ".pushsection .tdata, \"awT\", @progbits",
+    ".balign 32",
+    ".globl fgraph_local",
+    ".hidden fgraph_local",
+    "fgraph_local: .quad 0, 0, {wiped} + {threads}, 0",
+    ".popsection",
+    wiped = sym WIPED_ON_FORK,
+    threads = const core::mem::offset_of!(WipedOnFork, threads),
+);
+
+impl Local {
+    #[inline(always)]
+    pub fn get() -> &'static Self {
+        let local: *const Self;
+        // SAFETY: fs:0 points to itself, and the offset leads to this thread's `fgraph_local`.
+        // `Local` is not `Sync`, so the reference stays with the thread.
+        unsafe {
+            asm!(
+                "mov {local}, fs:[0]",
+                "add {local}, [rip + fgraph_local@GOTTPOFF]",
+                local = out(reg) local,
+                options(nostack, pure, nomem),
+            );
+            &*local
+        }
+    }
+
+    #[inline(always)]
+    pub fn thread(&self) -> &'static Thread {
+        self.thread.get()
+    }
+
+    /// The thread's own record, if it has been given one, here or before a fork.
+    pub fn own_thread(&self) -> Option<&'static Thread> {
+        Some(self.thread()).filter(|&thread| !ptr::eq(thread, &WIPED_ON_FORK.threads[0]))
+    }
+
+    pub fn set_thread(&self, thread: &'static Thread) {
+        self.thread.set(thread);
+    }
+
+    /// Has the trampoline reject calls with slots in `from..to`.
+    #[inline(always)]
+    pub fn mute(&self, from: SlotAddress, to: SlotAddress) {
+        self.muted_from.store(from.0, Relaxed);
+        self.muted_to.store(to.0, Relaxed);
+    }
+
+    #[inline(always)]
+    pub fn unmute(&self) {
+        self.muted_to.store(0, Relaxed);
+    }
+
+    /// Has the trampoline reject every call.
+    #[inline(always)]
+    pub fn mute_all(&self) {
+        self.mute(SlotAddress(0), SlotAddress(usize::MAX));
+    }
+
+    #[inline(always)]
+    pub fn is_all_muted(&self) -> bool {
+        self.muted_to.load(Relaxed) == usize::MAX
+    }
+
+    /// Sends the next event to the slow path, which will date any abandoned calls to now.
+    pub fn expect_jump(&self) {
+        if let Some(thread) = self.own_thread().filter(|_| !self.is_all_muted()) {
+            thread.jumped_at.store(Cpu::now().0, Relaxed);
+            thread.trust(None);
+            self.unmute();
+        }
+    }
+}
+
+impl Thread {
+    #[inline(always)]
+    pub fn trusted(&self) -> Option<&'static Task> {
+        // SAFETY: tasks are never unmapped.
+        unsafe { self.trusted.load(Relaxed).as_ref() }
+    }
+
+    pub fn trust(&self, task: Option<&'static Task>) {
+        self.trusted.store(task.map_or(ptr::null(), ptr::from_ref).cast_mut(), Relaxed);
+    }
+
+    /// Called from another thread, which has found itself running `task`.
+    pub fn take_away(&self, task: &'static Task) {
+        let task = ptr::from_ref(task).cast_mut();
+        let _ = self.trusted.compare_exchange(task, ptr::null_mut(), Relaxed, Relaxed);
+    }
+
+    /// When the thread last said that it was about to jump.
+    pub fn jumped_at(&self) -> Option<Ticks> {
+        Some(Ticks(self.jumped_at.load(Relaxed))).filter(|time| time.0 != 0)
+    }
+
+    pub fn forget_jump(&self) {
+        self.jumped_at.store(0, Relaxed);
+    }
+
+    /// Gives the record, with its lane, to the thread `tid`.
+    pub fn assign(&self, tid: u32) {
+        self.trust(None);
+        self.forget_jump();
+        self.announced.set((0, 0));
+        self.interrupted_at.set(None);
+        self.tid.store(tid, Relaxed);
+    }
+}

@@ -1,0 +1,156 @@
+//! Walks the real stack, one return slot at a time, by the unwind tables.
+
+use core::mem::offset_of;
+
+use fgraph_core::{CodeAddress, SlotAddress};
+
+use crate::cfi::Rule;
+use crate::edges;
+use crate::modules::Modules;
+use crate::sys::{self, PAGE};
+
+/// No frame is this large: such a step has been led onto another stack.
+const LONGEST_STEP: usize = 1 << 30;
+
+/// A return slot, and what is needed to go on from it.
+#[derive(Clone, Copy)]
+pub struct Origin {
+    pub slot: SlotAddress,
+    pub holds: CodeAddress,
+    /// rbp, as the function that is returned to will see it.
+    pub frame_pointer: usize,
+}
+
+/// Why a walk can go no further.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Stop {
+    /// The stack begins here, in the start-up code of a process or thread.
+    ThreadStart,
+    /// The stack begins here, in code that made it by hand.
+    OtherStart,
+    /// The caller has no unwind entry that we can follow.
+    Blind,
+    /// The caller is a signal that has interrupted the runtime.
+    InRuntime,
+}
+
+pub struct Walk {
+    pub at: Origin,
+    pub steps: usize,
+    /// Whether a signal handler has been passed, which may have had a stack of its own.
+    pub crossed_signal: bool,
+    probe: Probe,
+}
+
+impl Walk {
+    pub fn new(at: Origin) -> Self {
+        Self { at, steps: 0, crossed_signal: false, probe: Probe::new(at.slot.0) }
+    }
+
+    /// Moves to the next slot up.
+    pub fn step(&mut self, modules: &mut Modules) -> Result<(), Stop> {
+        let return_address = edges::original(self.at.holds);
+        let (mut rsp, mut rbp) = (self.at.slot.0 + size_of::<usize>(), self.at.frame_pointer);
+        let mut instruction = CodeAddress(return_address.0.wrapping_sub(1));
+        match modules.returns_to(return_address) {
+            Target::Call => {}
+            Target::Elsewhere => return Err(Stop::OtherStart),
+            Target::SignalReturn => {
+                self.crossed_signal = true;
+                (instruction, rsp, rbp) = self.interrupted(rsp).ok_or(Stop::Blind)?;
+                if modules.is_runtime(instruction) {
+                    return Err(Stop::InRuntime);
+                }
+                // Should the walk stop here, it has at least reached the interrupted stack.
+                self.at.slot = SlotAddress(rsp.wrapping_sub(size_of::<usize>()));
+            }
+        }
+        let step = match modules.rule_at(instruction) {
+            Rule::Step(step) => step,
+            Rule::Outermost if modules.starts_threads(instruction) => {
+                return Err(Stop::ThreadStart);
+            }
+            Rule::Outermost => return Err(Stop::OtherStart),
+            Rule::Unknown => return Err(Stop::Blind),
+        };
+        let (slot, frame_pointer) = step.apply(rsp, rbp, &mut self.probe).ok_or(Stop::Blind)?;
+        let holds = self
+            .probe
+            .read(slot.0)
+            .filter(|_| slot.0 - rsp < LONGEST_STEP)
+            .ok_or(Stop::OtherStart)?;
+        self.at = Origin { slot, holds: CodeAddress(holds), frame_pointer };
+        self.steps += 1;
+        Ok(())
+    }
+
+    /// rip, rsp and rbp from the `ucontext_t` at `context`.
+    fn interrupted(&mut self, context: usize) -> Option<(CodeAddress, usize, usize)> {
+        let registers = context + offset_of!(libc::ucontext_t, uc_mcontext.gregs);
+        let mut read =
+            |register: i32| self.probe.read(registers + register as usize * size_of::<usize>());
+        Some((CodeAddress(read(libc::REG_RIP)?), read(libc::REG_RSP)?, read(libc::REG_RBP)?))
+    }
+}
+
+/// What a return address is the address of.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Target {
+    /// The instruction after a call.
+    Call,
+    /// The code that returns from a signal handler.
+    SignalReturn,
+    /// Anything else: no call put it on the stack.
+    Elsewhere,
+}
+
+impl Target {
+    pub fn of(address: CodeAddress) -> Self {
+        /// `mov rax, SYS_rt_sigreturn; syscall`, as the C libraries have it.
+        const SIGNAL_RETURN: [u8; 8] = [0x48, 0xc7, 0xc0, 0x0f, 0, 0, 0, 0x0f];
+        let mut probe = Probe::new(0);
+        if probe.read(address.0).is_some_and(|code| code.to_le_bytes() == SIGNAL_RETURN) {
+            return Self::SignalReturn;
+        }
+        let before = probe.read(address.0.wrapping_sub(8)).map(usize::to_le_bytes);
+        if before.is_some_and(ends_with_call) { Self::Call } else { Self::Elsewhere }
+    }
+}
+
+fn ends_with_call(code: [u8; 8]) -> bool {
+    // An indirect call is 0xff and a ModRM byte with 2 in the middle, which implies its length.
+    let is_indirect_call = |length: usize| {
+        let (opcode, modrm) = (code[8 - length], code[9 - length]);
+        let (mode, index_byte) = (modrm >> 6, usize::from(modrm & 7 == 4));
+        let fits = match mode {
+            0 if modrm & 7 == 5 => length == 6,
+            0 => length == 2 + index_byte || length == 7 && index_byte == 1,
+            1 => length == 3 + index_byte,
+            2 => length == 6 + index_byte,
+            _ => length == 2,
+        };
+        opcode == 0xff && modrm >> 3 & 7 == 2 && fits
+    };
+    code[3] == 0xe8 || (2..=7).any(is_indirect_call)
+}
+
+/// Reads memory that may not be there, as beyond the end of a hand-made stack.
+pub struct Probe {
+    readable_page: usize,
+}
+
+impl Probe {
+    /// `readable` is an address that is known to be, or zero.
+    pub fn new(readable: usize) -> Self {
+        Self { readable_page: if readable == 0 { usize::MAX } else { readable / PAGE } }
+    }
+
+    pub fn read(&mut self, place: usize) -> Option<usize> {
+        let last_byte = place.checked_add(size_of::<usize>() - 1)?;
+        if [place / PAGE, last_byte / PAGE] != [self.readable_page; 2] {
+            sys::is_readable(place).then(|| self.readable_page = place / PAGE)?;
+        }
+        // SAFETY: it is readable, and a word of any bytes will do.
+        Some(unsafe { core::ptr::with_exposed_provenance::<usize>(place).read_unaligned() })
+    }
+}

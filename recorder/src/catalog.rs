@@ -1,0 +1,225 @@
+//! The files that traced processes have loaded, their sites, and the functions seen to run.
+
+use std::fs;
+use std::ops::Range;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+
+use fgraph_analysis::file::{Function, FunctionId, Module, ModuleId};
+use fgraph_graph::filter::{Limits, Marks};
+use fgraph_session::{Header, Hook, MAX_SITES, Site};
+use fgraph_symbols::{CfaRegister, Image, SiteKind};
+use foldhash::{HashMap, HashSet};
+
+use crate::Filters;
+
+/// A file with functions that can be traced.
+pub struct Traceable {
+    image: Image,
+    pub inode: u64,
+    pub module: Module,
+    /// Its part of the session's sites.
+    pub sites: Range<usize>,
+    /// For each of those, the function's address and what the filters say about it.
+    owners: Vec<(u64, Marks)>,
+}
+
+pub struct Catalog {
+    header: &'static Header,
+    filters: Filters,
+    is_on: bool,
+    /// By [`ModuleId`].
+    pub files: Vec<Traceable>,
+    /// By device, inode and time of change. `None` is a file with nothing to trace.
+    known_files: HashMap<(u64, u64, i64, i64), Option<ModuleId>>,
+    /// By [`FunctionId`].
+    pub functions: Vec<Function>,
+    ids: HashMap<(Option<ModuleId>, u64), FunctionId>,
+    throttled: HashSet<(ModuleId, u64)>,
+    /// What the trace is missing, and why.
+    pub notes: Vec<String>,
+}
+
+impl Catalog {
+    pub fn new(header: &'static Header, filters: Filters, is_on: bool) -> Self {
+        let mut catalog = Self {
+            header,
+            filters,
+            is_on,
+            files: Vec::new(),
+            known_files: HashMap::default(),
+            functions: Vec::new(),
+            ids: HashMap::default(),
+            throttled: HashSet::default(),
+            notes: Vec::new(),
+        };
+        catalog.publish_marks(None);
+        catalog
+    }
+
+    pub fn filters(&self) -> &Filters {
+        &self.filters
+    }
+
+    /// The file at `path`, which the program calls `name`, if it has anything to trace.
+    pub fn open(&mut self, path: &Path, name: &Path) -> std::io::Result<Option<ModuleId>> {
+        let metadata = fs::metadata(path)?;
+        let identity = (metadata.dev(), metadata.ino(), metadata.ctime(), metadata.ctime_nsec());
+        if let Some(&known) = self.known_files.get(&identity) {
+            return Ok(known);
+        }
+        let image = Image::open(path).map_err(std::io::Error::other)?;
+        let id = image.is_traceable().then(|| self.add(image, metadata.ino(), name));
+        self.known_files.insert(identity, id);
+        Ok(id)
+    }
+
+    fn add(&mut self, image: Image, inode: u64, name: &Path) -> ModuleId {
+        let mut sites: Vec<(Site, u64)> =
+            image.sites().iter().map(|site| (convert(site), site.function)).collect();
+        if image.uses_profile_hooks() {
+            let reporting = |address: u64| {
+                (Site { end: address as usize, length: 0, hook: Hook::AsCompiled }, address)
+            };
+            sites.extend(image.functions().map(|function| reporting(function.address)));
+            sites.sort_by_key(|(site, _)| site.end);
+        }
+        let first = self.files.last().map_or(1, |file| file.sites.end);
+        if sites.len() > MAX_SITES - first {
+            sites.truncate(MAX_SITES - first);
+            self.notes.push(format!(
+                "part of {} is not traced: a recording has at most {MAX_SITES} sites",
+                name.display()
+            ));
+        }
+        for (place, (site, _)) in self.header.sites[first..].iter().zip(&sites) {
+            place.store(site.pack(), Relaxed);
+        }
+        let module = Module {
+            path: name.as_os_str().as_bytes().into(),
+            build_id: image.build_id().unwrap_or_default().into(),
+        };
+        let owners = sites
+            .iter()
+            .map(|&(_, function)| (function, marks_of(&self.filters, &image, function)))
+            .collect();
+        let id = ModuleId(self.files.len() as u32);
+        self.files.push(Traceable {
+            image,
+            inode,
+            module,
+            sites: first..first + sites.len(),
+            owners,
+        });
+        self.publish_marks(Some(id));
+        id
+    }
+
+    /// The function that the tracer knows by `address`: a link-time one if it is in a `file`.
+    pub fn function(&mut self, file: Option<ModuleId>, address: u64) -> FunctionId {
+        let found = file.and_then(|file| self.files[file.0 as usize].image.function_at(address));
+        let address = found.map_or(address, |function| function.address);
+        *self.ids.entry((file, address)).or_insert_with(|| {
+            let name = found.map_or(&[][..], |function| function.symbol);
+            let marks = self
+                .filters
+                .functions
+                .marks(found.map(|function| function.name()).unwrap_or_default().as_bytes());
+            self.functions.push(Function { name: name.into(), module: file, address, marks });
+            FunctionId(self.functions.len() as u32 - 1)
+        })
+    }
+
+    /// Turns every function on or off.
+    pub fn switch(&mut self, on: bool) {
+        self.is_on = on;
+        self.publish_marks(None);
+    }
+
+    /// Replaces the filters, unless a pattern matches nothing that has been loaded.
+    pub fn refilter(&mut self, filters: Filters, allow_unmatched: bool) -> anyhow::Result<()> {
+        if !allow_unmatched {
+            let functions = self.files.iter().flat_map(|file| file.image.traceable());
+            filters.functions.check_names(functions.map(|function| function.symbol))?;
+        }
+        for file in &mut self.files {
+            file.owners
+                .iter_mut()
+                .for_each(|(function, marks)| *marks = marks_of(&filters, &file.image, *function));
+        }
+        self.filters = filters;
+        self.publish_marks(None);
+        Ok(())
+    }
+
+    /// Unhooks `function` for good, and returns the indices of its sites.
+    pub fn throttle(&mut self, function: FunctionId) -> Vec<usize> {
+        let Function { module: Some(id), address, .. } = self.functions[function.0 as usize] else {
+            return Vec::new();
+        };
+        self.throttled.insert((id, address));
+        let file = &self.files[id.0 as usize];
+        let sites: Vec<usize> = file
+            .sites
+            .clone()
+            .zip(&file.owners)
+            .filter(|(_, owner)| owner.0 == address)
+            .map(|(index, _)| index)
+            .collect();
+        sites.iter().for_each(|&index| self.header.marks[index].store(Marks::UNHOOKED.0, Relaxed));
+        self.header.marks_edition.fetch_add(1, SeqCst);
+        sites
+    }
+
+    /// Tells the runtime what to do with the functions of one file, or of all.
+    fn publish_marks(&mut self, only: Option<ModuleId>) {
+        // The recorder itself applies the caller filter.
+        let for_runtime = |marks: Marks, is_off: bool| {
+            Marks(marks.0 & !Marks::NOT_TARGET.0).with(Marks::UNHOOKED, is_off || !self.is_on).0
+        };
+        for (id, file) in (0..)
+            .map(ModuleId)
+            .zip(&self.files)
+            .filter(|(id, _)| only.is_none_or(|only| only == *id))
+        {
+            for (place, &(function, marks)) in
+                self.header.marks[file.sites.clone()].iter().zip(&file.owners)
+            {
+                place.store(for_runtime(marks, self.throttled.contains(&(id, function))), Relaxed);
+            }
+        }
+        if only.is_none() {
+            self.header.marks[0]
+                .store(for_runtime(self.filters.functions.marks_of_unknown(), false), Relaxed);
+            self.header
+                .max_graph_depth
+                .0
+                .store(self.filters.depth.unwrap_or(Limits::NONE.max_graph_depth), Relaxed);
+            self.header.marks_edition.fetch_add(1, SeqCst);
+        }
+    }
+}
+
+fn marks_of(filters: &Filters, image: &Image, function: u64) -> Marks {
+    if filters.functions.is_empty() {
+        return Marks::NONE;
+    }
+    let name = image.function_at(function).map(|function| function.name());
+    name.map_or_else(
+        || filters.functions.marks_of_unknown(),
+        |name| filters.functions.marks(name.as_bytes()),
+    )
+}
+
+fn convert(site: &fgraph_symbols::Site) -> Site {
+    let hook = match site.kind {
+        SiteKind::Patchable => Hook::Fentry,
+        SiteKind::Fentry { pushed_static_chain: true } => Hook::FentryNested,
+        SiteKind::Mcount { realigned: Some(CfaRegister::R10) } => Hook::McountRealignedR10,
+        SiteKind::Mcount { realigned: Some(CfaRegister::R13) } => Hook::McountRealignedR13,
+        SiteKind::Fentry { .. } | SiteKind::Mcount { .. } => Hook::AsCompiled,
+    };
+    Site { end: site.address as usize + usize::from(site.length), length: site.length, hook }
+}

@@ -1,0 +1,175 @@
+//! Steering a recording from another process.
+//!
+//! A recorder listens on an abstract socket named after its pid, which leaves nothing in the file
+//! system. Such a socket has no permissions, so each side asks the kernel who the other is.
+
+use std::ffi::OsStr;
+use std::io::{self, Read, Write};
+use std::net::Shutdown;
+use std::os::fd::AsRawFd;
+use std::os::linux::net::SocketAddrExt;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::net::{SocketAddr, UnixListener, UnixStream};
+use std::path::PathBuf;
+use std::time::Duration;
+use std::{fs, iter, process};
+
+use anyhow::{Context, anyhow, bail};
+use fgraph_symbols::Role;
+use rustix::net::sockopt::socket_peercred;
+use rustix::process::geteuid;
+
+const LONGEST_REQUEST: u64 = 1 << 20;
+/// The program waits while the recorder does, so a client must have its request ready.
+const PATIENCE: Duration = Duration::from_secs(1);
+
+/// What a recorder can be told.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Request {
+    /// Turn tracing on or off.
+    Switch(bool),
+    /// Save a flight recording, at this absolute path or beside the recording's own file.
+    Snapshot(Option<PathBuf>),
+    /// Replace the filters.
+    Filter {
+        /// The patterns. A file of them has an absolute path.
+        patterns: Vec<(Role, String)>,
+        /// How many levels to keep.
+        depth: Option<u32>,
+        /// Whether a pattern may match nothing so far.
+        allow_unmatched: bool,
+    },
+}
+
+impl Request {
+    /// Sends the request to the recording that `pid` makes or is part of. Returns its answer, once
+    /// the request has been carried out.
+    pub fn send(&self, pid: u32) -> anyhow::Result<String> {
+        if parent_of(pid).is_none() {
+            bail!(
+                "there is no process {pid}; give the pid of `fgraph record` or of the program that it runs"
+            );
+        }
+        let connect = |pid: u32| {
+            let stream = UnixStream::connect_addr(&address(pid).ok()?).ok()?;
+            (socket_peercred(&stream).ok()?.pid.as_raw_pid() as u32 == pid).then_some(stream)
+        };
+        let mut stream =
+            iter::successors(Some(pid), |&pid| parent_of(pid)).find_map(connect).with_context(
+                || format!("process {pid} is not being recorded; start it with `fgraph record`"),
+            )?;
+        // A refusal can come before the request has been read, and is worth more than the error.
+        let sent = stream.write_all(&self.encode()).and_then(|()| stream.shutdown(Shutdown::Write));
+        let mut answer = Vec::new();
+        let received = stream.read_to_end(&mut answer).map(drop);
+        match answer.split_first() {
+            Some((b'+', text)) => Ok(String::from_utf8_lossy(text).into()),
+            Some((_, text)) => Err(anyhow!("{}", String::from_utf8_lossy(text))),
+            None => Err(sent.and(received).err().map_or_else(
+                || anyhow!("the recording has ended"),
+                |error| anyhow::Error::new(error).context("the recording has ended"),
+            )),
+        }
+    }
+
+    /// Words, each of which ends with a zero byte.
+    fn encode(&self) -> Vec<u8> {
+        let words: Vec<Vec<u8>> = match self {
+            Self::Switch(on) => vec![if *on { "on".into() } else { "off".into() }],
+            Self::Snapshot(path) => iter::once("snapshot".into())
+                .chain(path.iter().map(|path| path.as_os_str().as_bytes().into()))
+                .collect(),
+            Self::Filter { patterns, depth, allow_unmatched } => {
+                let fixed =
+                    ["filter".into(), depth.unwrap_or(0).to_string(), allow_unmatched.to_string()];
+                let patterns = patterns
+                    .iter()
+                    .flat_map(|(role, pattern)| [role.flag().into(), pattern.clone()]);
+                fixed.into_iter().chain(patterns).map(String::into_bytes).collect()
+            }
+        };
+        words.into_iter().flat_map(|word| word.into_iter().chain([0])).collect()
+    }
+
+    fn decode(bytes: &[u8]) -> Option<Self> {
+        let words: Vec<&[u8]> = bytes.strip_suffix(&[0])?.split(|&byte| byte == 0).collect();
+        let text = |word| str::from_utf8(word).ok();
+        Some(match words[..] {
+            [b"on"] => Self::Switch(true),
+            [b"off"] => Self::Switch(false),
+            [b"snapshot"] => Self::Snapshot(None),
+            [b"snapshot", path] => Self::Snapshot(Some(OsStr::from_bytes(path).into())),
+            [b"filter", depth, allow_unmatched, ref patterns @ ..] => Self::Filter {
+                patterns: patterns
+                    .chunks(2)
+                    .map(|pair| {
+                        let role =
+                            Role::ALL.into_iter().find(|role| role.flag().as_bytes() == pair[0])?;
+                        Some((role, text(pair.get(1)?)?.into()))
+                    })
+                    .collect::<Option<_>>()?,
+                depth: Some(text(depth)?.parse().ok()?).filter(|&depth| depth != 0),
+                allow_unmatched: text(allow_unmatched)?.parse().ok()?,
+            },
+            _ => return None,
+        })
+    }
+}
+
+/// A recorder's end. A connection raises `SIGIO`.
+pub(crate) struct Listener(UnixListener);
+
+impl Listener {
+    pub fn open() -> io::Result<Self> {
+        let listener = UnixListener::bind_addr(&address(process::id())?)?;
+        // SAFETY: these only set flags of a descriptor that we own.
+        let has_failed = unsafe {
+            libc::fcntl(listener.as_raw_fd(), libc::F_SETOWN, process::id()) < 0
+                || libc::fcntl(
+                    listener.as_raw_fd(),
+                    libc::F_SETFL,
+                    libc::O_ASYNC | libc::O_NONBLOCK,
+                ) < 0
+        };
+        if has_failed { Err(io::Error::last_os_error()) } else { Ok(Self(listener)) }
+    }
+
+    /// Has `obey` carry out the requests that are waiting.
+    pub fn serve(&self, mut obey: impl FnMut(Request) -> anyhow::Result<String>) {
+        while let Ok((mut stream, _)) = self.0.accept() {
+            let answer = match receive(&stream).and_then(&mut obey) {
+                Ok(text) => format!("+{text}"),
+                Err(error) => format!("-{error:#}"),
+            };
+            // A client that has left needs no answer.
+            _ = stream.write_all(answer.as_bytes());
+        }
+    }
+}
+
+fn receive(stream: &UnixStream) -> anyhow::Result<Request> {
+    let client = socket_peercred(stream)?.uid;
+    if client != geteuid() && !client.is_root() {
+        bail!(
+            "only the owner of a recording can steer it; run this as user {}",
+            geteuid().as_raw()
+        );
+    }
+    stream.set_read_timeout(Some(PATIENCE))?;
+    stream.set_write_timeout(Some(PATIENCE))?;
+    let mut bytes = Vec::new();
+    stream.take(LONGEST_REQUEST).read_to_end(&mut bytes)?;
+    Request::decode(&bytes)
+        .context("the recorder does not know this request; use the same fgraph for both")
+}
+
+fn address(recorder: u32) -> io::Result<SocketAddr> {
+    SocketAddr::from_abstract_name(format!("fgraph/{recorder}"))
+}
+
+fn parent_of(pid: u32) -> Option<u32> {
+    let status = fs::read(format!("/proc/{pid}/status")).ok()?;
+    String::from_utf8_lossy(&status)
+        .lines()
+        .find_map(|line| line.strip_prefix("PPid:")?.trim().parse().ok())
+}

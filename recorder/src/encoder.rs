@@ -1,0 +1,131 @@
+//! Turns one lane's resolved records into the events of a trace file.
+
+use fgraph_analysis::file::{Event, Lane, Place};
+use fgraph_core::record::{Cell, Kind};
+use fgraph_core::{End, TaskId, Ticks};
+use foldhash::HashSet;
+
+use crate::spaces::function_of;
+
+pub struct Encoder {
+    pub lane: Lane,
+    /// The depth of the last call record, which the next one's is near.
+    depth: u32,
+    /// Whether the current task has calls in progress, as far as this lane knows.
+    is_in_call: bool,
+    /// Other tasks that had when the lane last saw them.
+    suspended: HashSet<TaskId>,
+    /// A run of losses, which makes one event.
+    lost: Option<(Ticks, u64)>,
+    /// The threads that the lane has switched to since this was last emptied, as pid and tid.
+    pub new_threads: Vec<(u32, u32)>,
+}
+
+/// The place that a [`Kind::Switch`] record and the cells after it name.
+pub fn place_of(switch: Cell, rest: &[Cell]) -> Option<Place> {
+    let ids = rest.first().filter(|cell| cell.is(Kind::Payload))?;
+    Some(Place {
+        task: TaskId(switch.word),
+        pid: ids.short() as u32,
+        tid: ids.word as u32,
+        cpu: None,
+    })
+}
+
+impl Encoder {
+    pub fn new(number: usize) -> Self {
+        Self {
+            lane: Lane::new(number as u32, Place::default()),
+            depth: 0,
+            is_in_call: false,
+            suspended: HashSet::default(),
+            lost: None,
+            new_threads: Vec::new(),
+        }
+    }
+
+    /// `near` is a time close to the records'.
+    pub fn push(&mut self, cells: &[Cell], near: Ticks) {
+        for (index, &cell) in cells.iter().enumerate() {
+            if self.lost.is_some() && !cell.is(Kind::Lost) {
+                self.end_losses();
+            }
+            let (time, depth) = (cell.time(near), cell.depth(self.depth));
+            if cell.is(Kind::Entry) {
+                self.lane.entry(time, function_of(cell), depth);
+                (self.depth, self.is_in_call) = (depth, true);
+            } else if cell.is(Kind::Return) {
+                self.lane.exit(time, depth, End::Return);
+                (self.depth, self.is_in_call) = (depth, depth != 0);
+            } else {
+                self.push_other(cell, &cells[index + 1..], time, depth);
+            }
+        }
+        self.end_losses();
+    }
+
+    #[cold]
+    fn push_other(&mut self, cell: Cell, rest: &[Cell], time: Ticks, depth: u32) {
+        let Some(kind) = cell.kind() else { return };
+        let function = function_of(cell);
+        let call = match kind {
+            Kind::Switch => {
+                return place_of(cell, rest).into_iter().for_each(|place| self.switch(time, place));
+            }
+            Kind::Lost => return self.lose(time, cell.word),
+            Kind::Unsure => return self.lane.push(&Event::Unsure { time }),
+            Kind::Ongoing => Event::Ongoing { time, function, depth },
+            Kind::Inherited => Event::Inherited { time, function, depth },
+            _ => match kind.end() {
+                Some(end) => Event::Exit { time, depth, end, value: None, duration: None },
+                None => return,
+            },
+        };
+        self.lane.push(&call);
+        (self.depth, self.is_in_call) = (depth, depth != 0 || kind.end().is_none());
+    }
+
+    fn switch(&mut self, time: Ticks, place: Place) {
+        let before = self.lane.place();
+        if place == before {
+            return;
+        }
+        if self.is_in_call {
+            self.suspended.insert(before.task);
+        }
+        self.is_in_call = self.suspended.remove(&place.task);
+        if place.tid != before.tid {
+            self.new_threads.push((place.pid, place.tid));
+        }
+        self.lane.push(&Event::Switch { time, place });
+    }
+
+    fn lose(&mut self, time: Ticks, count: u64) {
+        let (_, total) = self.lost.get_or_insert((time, 0));
+        *total = total.saturating_add(count);
+    }
+
+    fn end_losses(&mut self) {
+        if let Some((time, count)) = self.lost.take() {
+            self.lane.push(&Event::Lost { time, count });
+        }
+    }
+
+    /// The process ended at `time`: its calls are open, and last no longer than that.
+    pub fn end_process(&mut self, time: Ticks) {
+        let current = self.lane.place();
+        let tasks: Vec<TaskId> = self
+            .is_in_call
+            .then_some(current.task)
+            .into_iter()
+            .chain(self.suspended.drain())
+            .collect();
+        for task in tasks {
+            if task != self.lane.place().task {
+                self.lane.push(&Event::Switch { time, place: Place { task, ..current } });
+            }
+            self.lane.exit(time, 0, End::Open);
+        }
+        self.is_in_call = false;
+    }
+}

@@ -1,0 +1,175 @@
+//! The flight recorder: rings that overwrite themselves, and are read only for a snapshot.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::Context;
+use fgraph_analysis::file::{Ending, FunctionId, Header};
+use fgraph_arch_x86_64::Cpu;
+use fgraph_core::record::{Cell, Kind};
+use fgraph_core::{Clock, Ticks};
+use foldhash::HashMap;
+
+use crate::Destination;
+use crate::clock::Epoch;
+use crate::encoder::Encoder;
+use crate::lanes::{Lanes, OpenLane};
+use crate::throttle::Throttle;
+use crate::trace_file::TraceFile;
+
+/// The rings of processes that have ended are kept until there are more than this.
+const ENDED_LANES: usize = 64;
+/// How much of a ring the throttle looks at each time.
+const SAMPLE_CELLS: usize = 1 << 16;
+
+pub struct Flight {
+    pub destination: Destination,
+    pub header: Header,
+    pub epoch: Epoch,
+    pub throttled: Vec<(FunctionId, Ticks)>,
+    /// For each lane, the time up to which the throttle has seen it.
+    pub sampled: HashMap<usize, Ticks>,
+}
+
+impl Flight {
+    /// Frees the lanes of the processes that ended longest ago, and those with nothing in them.
+    pub fn tidy(&self, lanes: &mut Lanes) {
+        let mut ended: Vec<_> =
+            lanes.all().into_iter().filter_map(|lane| Some((lanes.ended(lane)?, lane))).collect();
+        let is_empty = |(_, lane): &mut (Ticks, OpenLane)| {
+            lane.ring.snapshot(&mut [Cell::default()]).is_empty()
+        };
+        ended.extract_if(.., is_empty).for_each(|(_, lane)| lanes.close(lane));
+        ended.sort_by_key(|&(time, _)| std::cmp::Reverse(time));
+        let note = format!(
+            "of the processes that had ended, only the last {ENDED_LANES} threads are kept"
+        );
+        if ended.len() > ENDED_LANES && !lanes.catalog.notes.contains(&note) {
+            lanes.catalog.notes.push(note);
+        }
+        ended.into_iter().skip(ENDED_LANES).for_each(|(_, lane)| lanes.close(lane));
+    }
+
+    /// Shows the throttle what it has not seen of the rings.
+    pub fn sample(&mut self, lanes: &mut Lanes, throttle: &mut Throttle) {
+        for lane in lanes.all() {
+            let (now, seen) = (Cpu::now(), self.sampled.entry(lane.index).or_default());
+            let mut buffer = vec![Cell::default(); lane.ring.capacity().min(SAMPLE_CELLS)];
+            let mut cells = lane.ring.snapshot(&mut buffer).cells.to_vec();
+            cells.retain(|cell| !cell.is(Kind::Payload) && cell.time(now) > *seen);
+            *seen = cells.last().map_or(*seen, |last| last.time(now));
+            lanes.resolve(lane, &mut cells, now, false);
+            throttle.observe(lane.index, &cells, now);
+        }
+    }
+
+    /// Saves a snapshot at `path`, or else under the next free number beside the recording's own
+    /// file, which becomes the same snapshot for now. Returns where it is.
+    pub fn save_aside(&self, lanes: &mut Lanes, path: Option<PathBuf>) -> anyhow::Result<PathBuf> {
+        let own = self.destination.regular_path().filter(|_| path.is_none());
+        let path = path
+            .or_else(|| own.and_then(next_numbered))
+            .context("this recording has no file to put a snapshot beside; name one with -o")?;
+        self.save(lanes, &Destination::Path(path.clone()), Ending::default())?;
+        if let Some(own) = own {
+            // The numbered file is the snapshot. This is a convenience, where links are possible.
+            _ = fs::remove_file(own);
+            _ = fs::hard_link(&path, own);
+        }
+        Ok(std::path::absolute(path)?)
+    }
+
+    /// Saves what the rings hold. Their threads run on meanwhile.
+    pub fn save(
+        &self,
+        lanes: &mut Lanes,
+        destination: &Destination,
+        ending: Ending,
+    ) -> anyhow::Result<()> {
+        let mut file = TraceFile::create(destination, &self.header, self.epoch)?;
+        let mut buffer = Vec::new();
+        for lane in lanes.all() {
+            buffer.resize(lane.ring.capacity().min(lane.ring.position() as usize), Cell::default());
+            let (batch, now) = (lane.ring.snapshot(&mut buffer), Cpu::now());
+            // Whose the records before the first switch are has been overwritten.
+            let start = batch
+                .cells
+                .iter()
+                .position(|cell| cell.is(Kind::Switch))
+                .unwrap_or(batch.cells.len());
+            let (lost, mut cells) = (batch.lost + start as u64, batch.cells[start..].to_vec());
+            lanes.resolve(lane, &mut cells, now, true);
+            let mut encoder = Encoder::new(lane.index);
+            for cells in with_open_calls(&cells, lost).chunk_by(|_, next| next.is(Kind::Payload)) {
+                encoder.push(cells, now);
+                if encoder.lane.is_full() {
+                    file.events(&mut encoder, &lanes.catalog);
+                }
+            }
+            lanes.ended(lane).into_iter().for_each(|time| encoder.end_process(time));
+            file.events(&mut encoder, &lanes.catalog);
+        }
+        self.throttled
+            .iter()
+            .for_each(|&(function, time)| file.throttled(function, time, &lanes.catalog));
+        file.finish(Ending { time: Cpu::now(), ..ending }, &lanes.catalog)
+            .context("cannot write the snapshot")
+    }
+}
+
+fn next_numbered(path: &Path) -> Option<PathBuf> {
+    (1..).map(|number| path.with_added_extension(number.to_string())).find(|path| !path.exists())
+}
+
+/// What a window of records tells of one task's calls that began before it.
+struct Earlier {
+    /// Calls of this depth or more began inside the window.
+    floor: u32,
+    depth: u32,
+    first_seen: Ticks,
+    calls: BTreeMap<u32, Cell>,
+}
+
+/// `cells`, which begin with a switch, with each task's earlier calls stated as it first appears.
+/// Those are known from restatements, and from exits that have no entry.
+fn with_open_calls(cells: &[Cell], mut lost: u64) -> Vec<Cell> {
+    let runs = || cells.chunk_by(|_, next| !next.is(Kind::Switch));
+    let mut tasks: HashMap<u64, Earlier> = HashMap::default();
+    for run in runs() {
+        let new = || Earlier {
+            floor: u32::MAX,
+            depth: 0,
+            first_seen: Ticks(run[0].short()),
+            calls: BTreeMap::new(),
+        };
+        let task = tasks.entry(run[0].word).or_insert_with(new);
+        for &cell in run {
+            let (is_exit, is_restated) =
+                (cell.kind().and_then(Kind::end).is_some(), cell.is(Kind::Ongoing));
+            if is_exit || is_restated || cell.is(Kind::Entry) || cell.is(Kind::Inherited) {
+                task.depth = cell.depth(task.depth);
+                if task.depth < task.floor && is_restated {
+                    task.calls.insert(task.depth, cell);
+                } else if task.depth < task.floor {
+                    let guess = Cell::new(Kind::Ongoing, task.first_seen, cell.word);
+                    is_exit.then(|| task.calls.entry(task.depth).or_insert(guess));
+                    task.floor = task.depth;
+                }
+            }
+        }
+    }
+    let mut whole = Vec::with_capacity(cells.len());
+    for run in runs() {
+        let (switch, rest) = run.split_at(run.len().min(2));
+        whole.extend(switch);
+        whole.extend(
+            tasks.remove(&run[0].word).into_iter().flat_map(|task| task.calls.into_values()),
+        );
+        if lost != 0 {
+            whole.push(Cell::new(Kind::Lost, Ticks(run[0].short()), std::mem::take(&mut lost)));
+        }
+        whole.extend(rest.iter().filter(|cell| !cell.is(Kind::Ongoing)));
+    }
+    whole
+}

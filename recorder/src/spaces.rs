@@ -1,0 +1,180 @@
+//! The traced processes' address spaces: what is loaded where, and since when.
+
+use std::ffi::OsStr;
+use std::ops::Range;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::Ordering::Relaxed;
+
+use fgraph_analysis::file::{FunctionId, ModuleId};
+use fgraph_arch_x86_64::Cpu;
+use fgraph_core::record::{Cell, Kind};
+use fgraph_core::{Clock, CodeAddress, Ticks};
+use fgraph_session::Mailbox;
+use foldhash::HashMap;
+
+use crate::catalog::Catalog;
+
+/// A traceable file in an address space.
+pub struct Mapping {
+    pub file: ModuleId,
+    pub bias: usize,
+    pub extent: Range<usize>,
+    loaded: Ticks,
+    /// The id of the mapping before it. A forked child shares its parent's history.
+    previous: u64,
+}
+
+/// Every mapping of the recording. An id is an index plus one.
+#[derive(Default)]
+pub struct Mappings(Vec<Mapping>);
+
+pub struct Space {
+    pub pid: u32,
+    /// Whether `pid` means to us what it means to the process.
+    pub is_in_reach: bool,
+    /// When it was found to have ended.
+    pub ended: Option<Ticks>,
+    latest: u64,
+    functions: HashMap<CodeAddress, FunctionId>,
+    /// `functions` holds for records from this time on.
+    settled: Ticks,
+}
+
+impl Mappings {
+    /// The mappings of `space`, latest first, with those that have since been replaced.
+    pub fn of(&self, space: &Space) -> impl Iterator<Item = &Mapping> + use<'_> {
+        let get = |id: u64| self.0.get((id as usize).wrapping_sub(1));
+        std::iter::successors(get(space.latest), move |mapping| get(mapping.previous))
+    }
+}
+
+impl Space {
+    pub fn new(pid: u32, is_in_reach: bool, latest: u64) -> Self {
+        Self {
+            pid,
+            is_in_reach,
+            ended: None,
+            latest,
+            functions: HashMap::default(),
+            settled: Ticks(0),
+        }
+    }
+
+    /// Answers a process that has loaded a file.
+    pub fn load(&mut self, mailbox: &Mailbox, mappings: &mut Mappings, catalog: &mut Catalog) {
+        let name = PathBuf::from(OsStr::from_bytes(&mailbox.path().collect::<Vec<u8>>()));
+        let extent = mailbox.start.load(Relaxed)..mailbox.end.load(Relaxed);
+        let mut sites = 0..0;
+        if let Some(file) = self.open(&name, catalog) {
+            let loaded = Cpu::now();
+            if mappings
+                .of(self)
+                .any(|old| old.extent.start < extent.end && extent.start < old.extent.end)
+            {
+                self.functions.clear();
+                self.settled = loaded;
+            }
+            mappings.0.push(Mapping {
+                file,
+                bias: mailbox.bias.load(Relaxed),
+                extent,
+                loaded,
+                previous: self.latest,
+            });
+            self.latest = mappings.0.len() as u64;
+            sites = catalog.files[file.0 as usize].sites.clone();
+        }
+        mailbox.mapping.store(self.latest, Relaxed);
+        mailbox.first_site.store(sites.start, Relaxed);
+        mailbox.site_count.store(sites.len(), Relaxed);
+    }
+
+    /// Opens the file that the process calls `name`, which may have its own view of the file system.
+    fn open(&self, name: &Path, catalog: &mut Catalog) -> Option<ModuleId> {
+        let own = PathBuf::from(format!("/proc/{}", self.pid));
+        let seen_by_process = match name.strip_prefix("/proc/self") {
+            Ok(rest) => own.join(rest),
+            Err(_) if name.as_os_str().as_bytes().ends_with(b" (deleted)") => own.join("exe"),
+            Err(_) => own.join("root").join(name.strip_prefix("/").unwrap_or(name)),
+        };
+        let through_process =
+            self.is_in_reach.then(|| catalog.open(&seen_by_process, name).ok()).flatten();
+        through_process.unwrap_or_else(|| {
+            catalog.open(name, name).unwrap_or_else(|error| {
+                let note =
+                    format!("any functions in {} are missing or nameless: {error}", name.display());
+                if !catalog.notes.contains(&note) {
+                    catalog.notes.push(note);
+                }
+                None
+            })
+        })
+    }
+
+    /// Replaces addresses with [`FunctionId`]s: in the records that begin calls, and in those that
+    /// end them too if `with_exits`. `near` is a time close to theirs.
+    pub fn resolve(
+        &mut self,
+        cells: &mut [Cell],
+        near: Ticks,
+        with_exits: bool,
+        mappings: &Mappings,
+        catalog: &mut Catalog,
+    ) {
+        let is_settled = cells
+            .first()
+            .is_none_or(|first| first.time(near) >= self.settled && !first.is(Kind::Payload));
+        for cell in cells {
+            let names_function = cell.is(Kind::Entry)
+                || !cell.is(Kind::Return) && (cell.is(Kind::Ongoing) || cell.is(Kind::Inherited))
+                || with_exits && cell.kind().and_then(Kind::end).is_some();
+            if names_function {
+                let known = self.functions.get(&cell.function()).copied().filter(|_| is_settled);
+                let function = known.unwrap_or_else(|| {
+                    self.look_up(cell.function(), cell.time(near), mappings, catalog)
+                });
+                *cell = with_function(*cell, function);
+            }
+        }
+    }
+
+    #[cold]
+    fn look_up(
+        &mut self,
+        address: CodeAddress,
+        time: Ticks,
+        mappings: &Mappings,
+        catalog: &mut Catalog,
+    ) -> FunctionId {
+        if let Some(&known) = self.functions.get(&address).filter(|_| time >= self.settled) {
+            return known;
+        }
+        let mut holders = mappings.of(self).filter(|mapping| mapping.extent.contains(&address.0));
+        let function = match holders.find(|mapping| mapping.loaded <= time) {
+            Some(mapping) => {
+                catalog.function(Some(mapping.file), address.0.wrapping_sub(mapping.bias) as u64)
+            }
+            None => catalog.function(None, address.0 as u64),
+        };
+        if time >= self.settled {
+            self.functions.insert(address, function);
+        }
+        function
+    }
+}
+
+/// The function of a record that has been through [`Space::resolve`].
+#[inline]
+pub fn function_of(cell: Cell) -> FunctionId {
+    FunctionId(cell.function().0 as u32)
+}
+
+#[inline]
+fn with_function(cell: Cell, function: FunctionId) -> Cell {
+    Cell {
+        word: Cell::call(Kind::Entry, Ticks(0), CodeAddress(function.0 as usize), cell.depth(0))
+            .word,
+        ..cell
+    }
+}

@@ -1,0 +1,71 @@
+//! Keeps out of the file most of what the threshold and the caller filter drop.
+//!
+//! It holds entries back until their calls prove worth keeping. When in doubt it keeps them, since
+//! readers apply both filters again, exactly.
+
+use fgraph_core::record::{Cell, Kind};
+use fgraph_core::{Nanos, TickRate, Ticks};
+use fgraph_graph::filter::Marks;
+
+use crate::catalog::Catalog;
+use crate::spaces::function_of;
+
+pub struct Thinning {
+    threshold: Ticks,
+    has_targets: bool,
+    kept: Vec<Cell>,
+}
+
+/// The entries that one lane has held back, outermost first.
+#[derive(Default)]
+pub struct Pending(Vec<Cell>);
+
+impl Pending {
+    pub fn cells(&self) -> &[Cell] {
+        &self.0
+    }
+}
+
+impl Thinning {
+    /// `rate` may be a first estimate.
+    pub fn new(threshold: Nanos, rate: TickRate, has_targets: bool) -> Self {
+        let threshold = rate.ticks(threshold).0;
+        Self { threshold: Ticks(threshold - threshold / 16), has_targets, kept: Vec::new() }
+    }
+
+    /// The records that are to be written, now that `cells` have come.
+    pub fn apply<'a>(
+        &'a mut self,
+        Pending(pending): &mut Pending,
+        cells: &'a [Cell],
+        catalog: &Catalog,
+    ) -> &'a [Cell] {
+        if self.threshold.0 == 0 && !self.has_targets {
+            return cells;
+        }
+        // Even a short target shows that its callers lead to one.
+        let is_target = |entry| {
+            self.has_targets
+                && !catalog.functions[function_of(entry).0 as usize].marks.has(Marks::NOT_TARGET)
+        };
+        self.kept.clear();
+        for &cell in cells {
+            if cell.is(Kind::Entry) && !is_target(cell) {
+                pending.push(cell);
+                continue;
+            }
+            let is_droppable = |entry: &mut Cell| {
+                let is_its_exit =
+                    cell.kind().and_then(Kind::end).is_some() && cell.depth(0) == entry.depth(0);
+                is_its_exit
+                    && (self.has_targets
+                        || cell.short().wrapping_sub(entry.short()) < self.threshold.0)
+            };
+            if pending.pop_if(is_droppable).is_none() {
+                self.kept.append(pending);
+                self.kept.push(cell);
+            }
+        }
+        &self.kept
+    }
+}

@@ -1,0 +1,120 @@
+//! One trace file in the making.
+
+use std::fs::{self, File};
+use std::io;
+use std::time::Duration;
+
+use fgraph_analysis::file::{Ending, FunctionId, Header, Writer};
+use fgraph_core::Ticks;
+
+use crate::catalog::Catalog;
+use crate::clock::Epoch;
+use crate::destination::{Destination, Draft};
+use crate::encoder::Encoder;
+
+/// After the first error nothing more is written, so the file is whole up to its end.
+pub struct TraceFile {
+    writer: io::Result<Writer<File>>,
+    draft: Draft,
+    epoch: Epoch,
+    /// How long the clock had been measured for when its rate was last stated.
+    calibrated_for: Duration,
+    /// How many of the catalog's files, functions and notes have been written.
+    files: usize,
+    functions: usize,
+    notes: usize,
+    /// The name of a thread that has gone before its own could be read.
+    program: Vec<u8>,
+}
+
+impl TraceFile {
+    pub fn create(
+        destination: &Destination,
+        header: &Header,
+        epoch: Epoch,
+    ) -> anyhow::Result<Self> {
+        let (file, draft) = destination.create()?;
+        let program =
+            header.command[0].rsplit(|&byte| byte == b'/').next().unwrap_or_default().into();
+        let writer = Ok(Writer::new(file, header)
+            .map_err(|error| anyhow::Error::new(error).context("cannot write the trace"))?);
+        Ok(Self {
+            writer,
+            draft,
+            epoch,
+            calibrated_for: Duration::ZERO,
+            files: 0,
+            functions: 0,
+            notes: 0,
+            program,
+        })
+    }
+
+    /// Gives the file its name, in place of any earlier one.
+    pub fn publish(&mut self) {
+        let published = self.draft.publish();
+        self.write(|_| published);
+    }
+
+    pub fn has_failed(&self) -> bool {
+        self.writer.is_err()
+    }
+
+    /// Writes the encoder's events, after all that they need to be read.
+    pub fn events(&mut self, encoder: &mut Encoder, catalog: &Catalog) {
+        self.catch_up(catalog);
+        self.name_threads(encoder);
+        self.write(|writer| writer.events(&mut encoder.lane));
+        if self.has_failed() {
+            *encoder = Encoder::new(0);
+        }
+    }
+
+    /// Names the threads that the encoder has met, while they may still be there to ask.
+    pub fn name_threads(&mut self, encoder: &mut Encoder) {
+        for (pid, tid) in encoder.new_threads.drain(..) {
+            let name = [tid, pid]
+                .iter()
+                .find_map(|tid| fs::read(format!("/proc/{pid}/task/{tid}/comm")).ok());
+            let name = name.unwrap_or_else(|| self.program.clone());
+            self.write(|writer| writer.thread_name(pid, tid, name.trim_ascii_end()));
+        }
+    }
+
+    pub fn throttled(&mut self, function: FunctionId, time: Ticks, catalog: &Catalog) {
+        self.catch_up(catalog);
+        self.write(|writer| writer.throttled(function, time));
+    }
+
+    pub fn finish(mut self, ending: Ending, catalog: &Catalog) -> io::Result<()> {
+        self.calibrated_for = Duration::ZERO;
+        self.catch_up(catalog);
+        self.publish();
+        self.writer?.finish(ending).map(drop)
+    }
+
+    fn catch_up(&mut self, catalog: &Catalog) {
+        let (epoch, elapsed) = (self.epoch, self.epoch.instant.elapsed());
+        if elapsed >= 2 * self.calibrated_for {
+            self.calibrated_for = elapsed;
+            self.write(|writer| writer.clock(epoch.rate()));
+        }
+        for file in &catalog.files[self.files..] {
+            self.write(|writer| writer.module(&file.module).map(drop));
+        }
+        for function in &catalog.functions[self.functions..] {
+            self.write(|writer| writer.function(function).map(drop));
+        }
+        for note in &catalog.notes[self.notes..] {
+            self.write(|writer| writer.note(note));
+        }
+        (self.files, self.functions, self.notes) =
+            (catalog.files.len(), catalog.functions.len(), catalog.notes.len());
+    }
+
+    fn write(&mut self, write: impl FnOnce(&mut Writer<File>) -> io::Result<()>) {
+        if let Ok(Err(error)) = self.writer.as_mut().map(write) {
+            self.writer = Err(error);
+        }
+    }
+}

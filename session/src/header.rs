@@ -1,0 +1,125 @@
+use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use core::sync::atomic::{AtomicU8, AtomicU32, AtomicU64, AtomicUsize};
+
+use fgraph_graph::ring::Mode;
+
+use crate::Geometry;
+
+/// The most threads, over all processes, that can be traced at one time.
+pub const MAX_LANES: usize = 1 << 16;
+/// The most trace sites in all the distinct programs and libraries of a recording.
+pub const MAX_SITES: usize = 1 << 22;
+
+const MAGIC: u64 = u64::from_le_bytes(*b"fgraph\0\x01");
+/// The bits of a robust futex that name its owner. The kernel clears them when the owner dies.
+const FUTEX_TID_MASK: u32 = 0x3fff_ffff;
+
+/// What all lanes share.
+#[derive(Debug)]
+#[repr(C, align(4096))]
+pub struct Header {
+    magic: AtomicU64,
+    geometry: [AtomicUsize; 4],
+    /// A robust `pthread_mutex_t` that the recorder holds for as long as it reads.
+    pub recorder: [AtomicU32; 16],
+    /// Nonzero in a flight recording.
+    pub overwrite: AtomicU32,
+    /// A futex that wakes the recorder.
+    pub doorbell: AtomicU32,
+    /// No lane from this one on has ever been claimed.
+    pub lanes_touched: AtomicUsize,
+    /// The source of ids for tasks and address spaces.
+    pub last_id: AtomicU64,
+    /// Calls that went untraced in threads that found no lane.
+    pub laneless_calls: AtomicU64,
+    /// Sites that could not be patched.
+    pub unpatched_sites: AtomicU64,
+    /// Raised after each change of `marks`.
+    pub marks_edition: AtomicU64,
+    /// How many snapshots programs have asked for.
+    pub snapshots_wanted: AtomicU32,
+    /// How many of those have been taken: a futex.
+    pub snapshots_taken: AtomicU32,
+    /// The depth filter. Every traced call reads it, so it shares a cache line only with `marks`.
+    pub max_graph_depth: Quiet<AtomicU32>,
+    /// The filters' marks for each of `sites`. Index 0 serves functions that have no entry.
+    pub marks: [AtomicU8; MAX_SITES],
+    /// A [`LaneState`] for each lane.
+    pub lane_states: [AtomicU8; MAX_LANES],
+    /// For each image in turn, its packed [`Site`](crate::Site)s in order of address.
+    pub sites: [AtomicU64; MAX_SITES],
+}
+
+/// A value that begins a cache line, away from the written counters before it.
+#[derive(Debug)]
+#[repr(C, align(128))]
+pub struct Quiet<T>(pub T);
+
+/// Who has a lane.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(u8)]
+pub enum LaneState {
+    /// Nobody.
+    Free,
+    /// A process that is still describing itself in it.
+    Claimed,
+    /// The process that it describes. The recorder frees it when that process has gone.
+    Open,
+}
+
+impl Header {
+    /// Makes the segment a session.
+    pub fn describe(&self, geometry: Geometry) {
+        let Geometry { lanes, wide_lanes, wide_cells, narrow_cells } = geometry;
+        for (field, value) in
+            self.geometry.iter().zip([lanes, wide_lanes, wide_cells, narrow_cells])
+        {
+            field.store(value, Relaxed);
+        }
+        self.magic.store(MAGIC, Release);
+    }
+
+    pub(crate) fn geometry(&self) -> Option<Geometry> {
+        (self.magic.load(Acquire) == MAGIC).then(|| {
+            let [lanes, wide_lanes, wide_cells, narrow_cells] =
+                self.geometry.each_ref().map(|field| field.load(Relaxed));
+            Geometry { lanes, wide_lanes, wide_cells, narrow_cells }
+        })
+    }
+
+    /// Whether a recorder is reading. This turns false however it ends, even by `SIGKILL`.
+    pub fn has_recorder(&self) -> bool {
+        self.recorder[0].load(Relaxed) & FUTEX_TID_MASK != 0
+    }
+
+    /// What to do when a ring is full.
+    pub fn mode(&self) -> Mode {
+        if self.overwrite.load(Relaxed) == 0 { Mode::Consume } else { Mode::Overwrite }
+    }
+
+    /// An id that no task or address space of this session has had. Never zero.
+    pub fn new_id(&self) -> u64 {
+        self.last_id.fetch_add(1, Relaxed) + 1
+    }
+
+    /// Claims the first free one of the first `lanes` lanes.
+    pub fn claim_lane(&self, lanes: usize) -> Option<usize> {
+        let (free, claimed) = (LaneState::Free as u8, LaneState::Claimed as u8);
+        let index = self.lane_states.iter().take(lanes).position(|state| {
+            state.load(Relaxed) == free
+                && state.compare_exchange(free, claimed, Acquire, Relaxed).is_ok()
+        })?;
+        self.lanes_touched.fetch_max(index + 1, Relaxed);
+        Some(index)
+    }
+
+    /// Hands lane `index` to the other side.
+    pub fn set_lane_state(&self, index: usize, state: LaneState) {
+        self.lane_states[index].store(state as u8, Release);
+    }
+
+    /// Whether lane `index` is [`LaneState::Open`].
+    pub fn is_lane_open(&self, index: usize) -> bool {
+        self.lane_states[index].load(Acquire) == LaneState::Open as u8
+    }
+}

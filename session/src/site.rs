@@ -1,0 +1,50 @@
+/// What a site must call.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Hook {
+    /// The hook that it calls already.
+    AsCompiled,
+    /// `__fentry__`, in place of its NOPs.
+    Fentry,
+    /// The form of `__fentry__` for nested functions.
+    FentryNested,
+    /// The form of `mcount` for a realigned stack, with the caller's rsp in r10.
+    McountRealignedR10,
+    /// The same with r13.
+    McountRealignedR13,
+}
+
+impl Hook {
+    /// Every hook, in the order of their discriminants.
+    pub const ALL: [Self; 5] = [
+        Self::AsCompiled,
+        Self::Fentry,
+        Self::FentryNested,
+        Self::McountRealignedR10,
+        Self::McountRealignedR13,
+    ];
+}
+
+/// A place where a function enters the tracer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Site {
+    /// The link-time address by which the tracer knows the function: the end of the instruction.
+    pub end: usize,
+    /// The instruction's length. Zero for an `-finstrument-functions` function, which gives its
+    /// own address and has nothing to patch.
+    pub length: u8,
+    /// What the instruction must call.
+    pub hook: Hook,
+}
+
+impl Site {
+    /// The site as one word.
+    pub fn pack(self) -> u64 {
+        (self.end as u64) << 16 | u64::from(self.length) << 8 | self.hook as u64
+    }
+
+    /// The site that [`pack`](Self::pack) made `word` of.
+    pub fn unpack(word: u64) -> Self {
+        let hook = Hook::ALL.get(usize::from(word as u8)).copied().unwrap_or(Hook::AsCompiled);
+        Self { end: (word >> 16) as usize, length: (word >> 8) as u8, hook }
+    }
+}
