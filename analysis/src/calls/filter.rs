@@ -54,14 +54,14 @@ impl<'a, S: Stage> Filter<'a, S> {
         }
     }
 
-    fn scope(&self, task: &Running) -> Scope {
-        self.stacks[task].last().map_or(Scope::OUTSIDE, |frame| frame.scope)
+    fn scope(&self) -> Scope {
+        self.stacks.running.last().map_or(Scope::OUTSIDE, |frame| frame.scope)
     }
 
     /// The innermost call is kept, and so are all that wait around it.
     #[inline]
     fn settle(&mut self, task: &Running) -> io::Result<()> {
-        let stack = &mut self.stacks[task];
+        let stack = &mut self.stacks.running;
         let settled = stack.iter().rposition(|frame| frame.is_settled).map_or(0, |at| at + 1);
         for frame in &mut stack[settled..] {
             frame.is_settled = true;
@@ -75,15 +75,15 @@ impl<'a, S: Stage> Filter<'a, S> {
 }
 
 impl<S: Stage> Stage for Filter<'_, S> {
-    fn add_slot(&mut self) {
-        self.stacks.add_slot();
-        self.next.add_slot();
+    fn switch(&mut self, slot: usize) {
+        self.stacks.switch(slot);
+        self.next.switch(slot);
     }
 
     #[inline]
     fn open(&mut self, task: &Running, opening: Opening) -> io::Result<()> {
         let marks = self.marks.get(opening.function.0 as usize).copied().unwrap_or_default();
-        let outer = self.scope(task);
+        let outer = self.scope();
         let verdict = self.limits.judge(outer, marks);
         let (state, scope) = match verdict {
             Verdict::Skip => (State::LeftOut, outer),
@@ -91,25 +91,25 @@ impl<S: Stage> Stage for Filter<'_, S> {
             Verdict::Keep(scope) | Verdict::Defer(scope) => (State::Waiting, scope),
         };
         let is_target = !marks.has(Marks::NOT_TARGET);
-        self.stacks[task].push(Frame { opening, state, scope, is_target, is_settled: false });
+        self.stacks.running.push(Frame { opening, state, scope, is_target, is_settled: false });
         if let Verdict::Keep(_) = verdict { self.settle(task) } else { Ok(()) }
     }
 
     #[inline]
     fn close(&mut self, task: &Running, closing: Closing) -> io::Result<()> {
-        if let Some(&Frame { state: State::Waiting, is_target, .. }) = self.stacks[task].last()
+        if let Some(&Frame { state: State::Waiting, is_target, .. }) = self.stacks.running.last()
             && self.limits.keeps(Ticks(closing.duration.0), is_target)
         {
             self.settle(task)?;
         }
-        match self.stacks.pop(task) {
+        match self.stacks.running.pop() {
             Some(Frame { state: State::PassedOn, .. }) => self.next.close(task, closing),
             _ => Ok(()),
         }
     }
 
     fn remark(&mut self, task: &Running, time: Nanos, remark: Remark) -> io::Result<()> {
-        match (remark, self.limits.judge(self.scope(task), self.comment_marks)) {
+        match (remark, self.limits.judge(self.scope(), self.comment_marks)) {
             (Remark::Comment(_), Verdict::Skip | Verdict::Mute) => Ok(()),
             _ => self.next.remark(task, time, remark),
         }

@@ -25,32 +25,32 @@ impl<'a, V> Measure<'a, V> {
 
     #[inline(always)]
     fn spot(&self, task: &Running, time: Nanos) -> Spot {
-        let stack = &self.stacks[task];
+        let stack = &self.stacks.running;
         let parent = stack.last().map(|frame| frame.opening.function);
         Spot { time, lane: task.lane, place: task.place, depth: stack.len() as u32, parent }
     }
 }
 
 impl<V: Visitor> Stage for Measure<'_, V> {
-    fn add_slot(&mut self) {
-        self.stacks.add_slot();
+    fn switch(&mut self, slot: usize) {
+        self.stacks.switch(slot);
     }
 
     #[inline(always)]
     fn open(&mut self, task: &Running, opening: Opening) -> io::Result<()> {
         let at = self.spot(task, opening.start);
-        self.stacks[task].push(Frame { opening, callees: 0 });
+        self.stacks.running.push(Frame { opening, callees: 0 });
         if opening.is_inherited { Ok(()) } else { self.visitor.enter(&at, opening.function) }
     }
 
     #[inline(always)]
     fn close(&mut self, task: &Running, closing: Closing) -> io::Result<()> {
-        let Some(Frame { opening, callees }) = self.stacks.pop(task) else { return Ok(()) };
+        let Some(Frame { opening, callees }) = self.stacks.running.pop() else { return Ok(()) };
         let Opening { function, start, place, is_inherited } = opening;
         let Closing { time, duration, end, value } = closing;
         // Only a duration that leaves out sleep can be less than its callees'.
         let duration = if is_inherited { Nanos(callees) } else { duration.max(Nanos(callees)) };
-        if let Some(caller) = self.stacks[task].last_mut() {
+        if let Some(caller) = self.stacks.running.last_mut() {
             caller.callees += duration.0;
         }
         let at = self.spot(task, time);

@@ -66,7 +66,14 @@ impl<'a, S: Stage> Nest<'a, S> {
         self.park();
         let slot = self.slots.get(&place.task).copied();
         let slot = slot.unwrap_or_else(|| self.add_task(place.task));
-        (self.task, self.now) = (Running { slot, lane, place }, self.parked[slot].1);
+        self.turn_to(Running { slot, lane, place }, self.parked[slot].1);
+    }
+
+    #[inline]
+    fn turn_to(&mut self, task: Running, now: Nanos) {
+        (self.task, self.now) = (task, now);
+        self.stacks.switch(task.slot);
+        self.next.switch(task.slot);
     }
 
     #[inline]
@@ -79,14 +86,12 @@ impl<'a, S: Stage> Nest<'a, S> {
     #[cold]
     fn add_task(&mut self, task: TaskId) -> usize {
         if self.slots.len() >= self.forget_at {
-            let idle = |_: &TaskId, slot: &mut usize| self.stacks[&self.parked[*slot].0].is_empty();
+            let idle = |_: &TaskId, slot: &mut usize| self.stacks.is_empty(*slot);
             self.spare_slots.extend(self.slots.extract_if(idle).map(|(_, slot)| slot));
             self.slots.shrink_to(FEW_TASKS);
             self.forget_at = FEW_TASKS.max(2 * self.slots.len());
         }
         let slot = self.spare_slots.pop().unwrap_or_else(|| {
-            self.stacks.add_slot();
-            self.next.add_slot();
             self.parked.push(Default::default());
             self.parked.len() - 1
         });
@@ -145,7 +150,7 @@ impl<'a, S: Stage> Nest<'a, S> {
         }
         self.open_calls += 1;
         let (function, start) = (self.defined(function), self.now);
-        self.stacks[&self.task].push(Frame { depth, function, start });
+        self.stacks.running.push(Frame { depth, function, start });
         self.next
             .open(&self.task, Opening { function, start, place: self.task.place, is_inherited })
     }
@@ -159,7 +164,7 @@ impl<'a, S: Stage> Nest<'a, S> {
         value: Option<u64>,
         duration: Option<Ticks>,
     ) -> io::Result<()> {
-        if self.stacks[&self.task].last().is_none_or(|frame| frame.depth != depth) {
+        if self.stacks.running.last().is_none_or(|frame| frame.depth != depth) {
             if !self.has_open_from(depth.into()) {
                 return Ok(());
             }
@@ -182,7 +187,7 @@ impl<'a, S: Stage> Nest<'a, S> {
         self.park();
         let end = self.parked.iter().map(|&(_, now)| now).fold(self.trace.duration(), Nanos::max);
         for (task, _) in std::mem::take(&mut self.parked) {
-            (self.task, self.now) = (task, end);
+            self.turn_to(task, end);
             while self.has_open_from(0) {
                 self.close(End::Open, None, None)?;
             }
@@ -202,11 +207,11 @@ impl<'a, S: Stage> Nest<'a, S> {
 
     #[inline(always)]
     fn has_open_from(&self, depth: u64) -> bool {
-        self.stacks[&self.task].last().is_some_and(|frame| u64::from(frame.depth) >= depth)
+        self.stacks.running.last().is_some_and(|frame| u64::from(frame.depth) >= depth)
     }
 
     fn is_open(&self, function: FunctionId, depth: u32) -> bool {
-        let stack = &self.stacks[&self.task];
+        let stack = &self.stacks.running;
         let found = stack.binary_search_by_key(&depth, |frame| frame.depth);
         found.is_ok_and(|index| stack[index].function == self.defined(function))
     }
@@ -221,7 +226,7 @@ impl<'a, S: Stage> Nest<'a, S> {
 
     #[inline(always)]
     fn close(&mut self, end: End, value: Option<u64>, awake: Option<Ticks>) -> io::Result<()> {
-        let Some(frame) = self.stacks.pop(&self.task) else { return Ok(()) };
+        let Some(frame) = self.stacks.running.pop() else { return Ok(()) };
         self.open_calls -= 1;
         let span = Nanos(self.now.0 - frame.start.0);
         let duration = awake.map_or(span, |ticks| span.min(self.trace.nanos(ticks)));

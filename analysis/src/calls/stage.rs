@@ -1,7 +1,6 @@
 //! What the stages of a walk say to each other.
 
-use std::io;
-use std::ops::{Index, IndexMut};
+use std::{io, mem};
 
 use fgraph_core::{End, Nanos};
 
@@ -11,7 +10,7 @@ use crate::file::{FunctionId, Place};
 /// The task that an event belongs to.
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Running {
-    /// A small number for the task. It may pass to another task once this one has no open call.
+    /// A number for the task, counted from 0. It may pass on once the task has no open call.
     pub slot: usize,
     pub lane: u32,
     pub place: Place,
@@ -35,49 +34,41 @@ pub(super) struct Closing {
 
 /// Takes balanced calls.
 pub(super) trait Stage {
-    /// Makes room for one more [`Running::slot`].
-    fn add_slot(&mut self);
+    /// What follows belongs to the task in this [`Running::slot`].
+    fn switch(&mut self, slot: usize);
     fn open(&mut self, task: &Running, opening: Opening) -> io::Result<()>;
     fn close(&mut self, task: &Running, closing: Closing) -> io::Result<()>;
     fn remark(&mut self, task: &Running, time: Nanos, remark: Remark) -> io::Result<()>;
 }
 
 /// A stage's stack for each task.
-pub(super) struct Stacks<T>(Vec<Vec<T>>);
+pub(super) struct Stacks<T> {
+    /// The running task's stack, kept where it is quick to reach.
+    pub running: Vec<T>,
+    slot: usize,
+    parked: Vec<Vec<T>>,
+}
 
 impl<T> Stacks<T> {
     pub fn new() -> Self {
-        Self(Vec::new())
+        Self { running: Vec::new(), slot: 0, parked: vec![Vec::new()] }
     }
 
-    pub fn add_slot(&mut self) {
-        self.0.push(Vec::new());
-    }
-
-    #[inline(always)]
-    pub fn pop(&mut self, task: &Running) -> Option<T> {
-        let stack = &mut self[task];
-        let frame = stack.pop();
+    #[inline]
+    pub fn switch(&mut self, slot: usize) {
         // Thousands of tasks that each were deep once must not all keep the room.
-        if stack.is_empty() && stack.capacity() > 64 {
-            *stack = Vec::new();
+        if self.running.capacity() > 64.max(8 * self.running.len()) {
+            self.running.shrink_to(2 * self.running.len());
         }
-        frame
+        if slot == self.parked.len() {
+            self.parked.push(Vec::new());
+        }
+        mem::swap(&mut self.running, &mut self.parked[self.slot]);
+        mem::swap(&mut self.running, &mut self.parked[slot]);
+        self.slot = slot;
     }
-}
 
-impl<T> Index<&Running> for Stacks<T> {
-    type Output = Vec<T>;
-
-    #[inline(always)]
-    fn index(&self, task: &Running) -> &Vec<T> {
-        &self.0[task.slot]
-    }
-}
-
-impl<T> IndexMut<&Running> for Stacks<T> {
-    #[inline(always)]
-    fn index_mut(&mut self, task: &Running) -> &mut Vec<T> {
-        &mut self.0[task.slot]
+    pub fn is_empty(&self, slot: usize) -> bool {
+        if slot == self.slot { &self.running } else { &self.parked[slot] }.is_empty()
     }
 }
