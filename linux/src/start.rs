@@ -159,7 +159,7 @@ impl Process {
             _ => (sys::read_link(c"/proc/self/cwd", &mut buffer), name),
         };
         mailbox.set_path(folder.iter().chain(file.first().map(|_| &b'/')).chain(file).copied());
-        mailbox.bias.store(bias, Relaxed);
+        mailbox.bias.store(module.bias, Relaxed);
         mailbox.start.store(module.extent.start, Relaxed);
         mailbox.end.store(module.extent.end, Relaxed);
         mailbox.state.store(MailboxState::Asked as u32, Release);
