@@ -1,0 +1,63 @@
+//! Each program in `programs/cases` behaves as it does untraced, and gets a true trace.
+
+use std::path::PathBuf;
+
+use crate::build::{C_MODES, C_PLAIN, Mode, RUST_MODES, RUST_PLAIN};
+use crate::header::Header;
+use crate::process::{Outcome, run};
+use crate::sandbox::Sandbox;
+
+include!(concat!(env!("OUT_DIR"), "/cases.rs"));
+
+struct Case<'a> {
+    file: &'a str,
+    header: Header,
+}
+
+fn check(file: &str) {
+    let case = Case { file, header: Header::read(file) };
+    let (plain, modes) =
+        if file.ends_with(".rs") { (RUST_PLAIN, RUST_MODES) } else { (C_PLAIN, C_MODES) };
+    let (program, arguments) = case.build(plain);
+    let sandbox = Sandbox::new();
+    let untraced = run(sandbox.command(program).args(arguments));
+    assert_eq!(untraced.status, case.header.status(), "without a tracer: {untraced:?}");
+
+    let (only, not) = (case.header.words("only"), case.header.words("not"));
+    let mut modes = if only == [plain.name] { vec![plain] } else { modes.to_vec() };
+    let is_in = |mode: &Mode, names: &[&str]| names.iter().any(|name| mode.name.starts_with(name));
+    modes.retain(|mode| (only.is_empty() || is_in(mode, &only)) && !is_in(mode, &not));
+    assert!(!modes.is_empty(), "no mode is left");
+    let mut is_right = true;
+    for mode in modes {
+        let faults = case.faults(mode, &untraced);
+        if !faults.is_empty() {
+            println!("{file} [{}] {}", mode.name, faults.join("; "));
+            is_right = false;
+        }
+    }
+    assert!(is_right, "{}", case.header.words("what").join(" "));
+}
+
+impl Case<'_> {
+    /// The program and its arguments.
+    fn build(&self, mode: Mode) -> (PathBuf, Vec<String>) {
+        let libraries =
+            |key| self.header.words(key).into_iter().map(|name| mode.build_library(name));
+        let linked: Vec<_> = libraries("linked").collect();
+        let mut flags = self.header.words("flags");
+        flags.extend(linked.iter().flat_map(|library| ["-Wl,--no-as-needed", library]));
+        (mode.build(&format!("cases/{}", self.file), &flags), libraries("plugins").collect())
+    }
+
+    fn faults(&self, mode: Mode, untraced: &Outcome) -> Vec<String> {
+        let ((program, arguments), sandbox) = (self.build(mode), Sandbox::new());
+        let traced = run(sandbox.recorder(&[], &program).args(arguments));
+        if (traced.status, &traced.stdout) != (untraced.status, &untraced.stdout) {
+            return vec![format!("the program is harmed: {traced:?}, not {untraced:?}")];
+        }
+        let mut faults = self.header.faults(&sandbox.trace(&[]));
+        faults.extend(sandbox.path("gmon.out").exists().then(|| "gmon.out has appeared".into()));
+        faults
+    }
+}

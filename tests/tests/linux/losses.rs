@@ -1,0 +1,135 @@
+//! Nothing is lost, and nothing is left behind, whatever befalls the program or the recorder.
+
+use std::fs::{self, Permissions};
+use std::os::unix::fs::PermissionsExt;
+use std::thread::sleep;
+use std::time::Duration;
+
+use crate::build::{FGRAPH, PATCH};
+use crate::process::{run, signal};
+use crate::sandbox::{DATA, Sandbox};
+
+/// More calls than any buffer between the program and the recorder holds.
+const MANY: u32 = 3_000_000;
+
+/// The permissions, in octal, of each System V segment that the process `creator` made.
+fn segments_of(creator: i32) -> Vec<String> {
+    let table = fs::read_to_string("/proc/sysvipc/shm").unwrap();
+    let rows = table.lines().map(|line| line.split_whitespace().collect::<Vec<_>>());
+    let ours = rows.filter(|row| row[4] == creator.to_string());
+    // A flag before them says that the segment goes with its last user.
+    ours.map(|row| row[2][row[2].len() - 3..].into()).collect()
+}
+
+fn eventually(what: &str, condition: impl Fn() -> bool) {
+    let holds = (0..3000).any(|_| condition() || (sleep(Duration::from_millis(10)), false).1);
+    assert!(holds, "{what}");
+}
+
+/// Interrupts a waiting program with `number`: alone, or together with the recorder.
+fn trace_is_complete_after(number: i32, to_both: bool) {
+    let sandbox = Sandbox::new();
+    let (recorder, pid) = sandbox.record_patient(PATCH, 200_000, 1);
+    let creator = recorder.id();
+    signal(if to_both { -creator } else { pid }, number);
+    assert_eq!(recorder.finish().status, 128 + number);
+    let trace = sandbox.trace(&[]);
+    assert_eq!(trace.ending("work", "return"), 200_000);
+    assert_eq!(trace.ending("main|outer|inner|await_input", "open"), 4);
+    assert_eq!((trace.lost, &*trace.warnings), (0, ""));
+    assert_eq!((segments_of(creator), sandbox.files()), (vec![], vec![DATA.into()]));
+}
+
+#[test]
+fn ctrl_c_gives_a_complete_trace() {
+    trace_is_complete_after(libc::SIGINT, true);
+}
+
+#[test]
+fn a_closed_terminal_gives_a_complete_trace() {
+    trace_is_complete_after(libc::SIGHUP, true);
+}
+
+#[test]
+fn terminating_the_whole_job_gives_a_complete_trace() {
+    trace_is_complete_after(libc::SIGTERM, true);
+}
+
+#[test]
+fn sigkill_from_outside_gives_a_complete_trace() {
+    trace_is_complete_after(libc::SIGKILL, false);
+}
+
+#[test]
+fn a_full_buffer_waits_for_a_stopped_recorder() {
+    let sandbox = Sandbox::new();
+    let (mut recorder, _) = sandbox.record_patient(PATCH, 0, MANY);
+    signal(recorder.id(), libc::SIGSTOP);
+    recorder.end_input();
+    sleep(Duration::from_millis(500));
+    signal(recorder.id(), libc::SIGCONT);
+    assert_eq!(recorder.finish().status, 0);
+    let report = run(&mut sandbox.fgraph(&["report", "--format", "json"]));
+    let rows: Vec<serde_json::Value> = serde_json::from_str(&report.stdout).unwrap();
+    assert_eq!(rows.iter().find(|row| row["name"] == "work").unwrap()["calls"], MANY);
+    assert_eq!(report.stderr, "");
+}
+
+#[test]
+fn the_program_runs_on_when_the_recorder_is_killed() {
+    let sandbox = Sandbox::new();
+    let (recorder, _) = sandbox.record_patient(PATCH, 300_000, MANY);
+    let creator = recorder.id();
+    eventually("nothing is written", || {
+        sandbox.path(DATA).metadata().is_ok_and(|file| file.len() > 200_000)
+    });
+    signal(creator, libc::SIGKILL);
+    assert_eq!(recorder.finish().stdout, format!("{} calls\n", 300_000 + MANY));
+    let trace = sandbox.trace(&[]);
+    assert!(trace.calls("work") > 0 && trace.parents("work") == ["work_for"].into());
+    assert_ne!(trace.warnings, "", "the reader must say that the trace is cut short");
+    eventually("shared memory is left", || segments_of(creator).is_empty());
+}
+
+#[test]
+fn no_shared_memory_is_left_when_both_are_killed() {
+    let sandbox = Sandbox::new();
+    let (recorder, _) = sandbox.record_patient(PATCH, 10, 0);
+    let creator = recorder.id();
+    assert!(!segments_of(creator).is_empty());
+    signal(-creator, libc::SIGKILL);
+    recorder.finish();
+    eventually("shared memory is left", || segments_of(creator).is_empty());
+}
+
+#[test]
+fn the_program_runs_on_when_the_file_can_grow_no_more() {
+    let (sandbox, program) = (Sandbox::new(), PATCH.build("tools/patient.c", &[]));
+    // The first recording may have files of its own to write, which this limit is not meant for.
+    sandbox.record_patient(PATCH, 0, 0).0.finish();
+    let mut limited = sandbox.command("prlimit");
+    limited.arg("--fsize=1000000").arg(&*FGRAPH).args(["record", "--"]).arg(program);
+    let outcome = run(limited.args(["0", &MANY.to_string()]));
+    assert!(outcome.stdout.ends_with(&format!("\n{MANY} calls\n")), "{outcome:?}");
+    assert!(outcome.stderr.contains(DATA) && outcome.stderr.contains("too large"), "{outcome:?}");
+    let trace = sandbox.trace(&[]);
+    assert!((1..MANY.into()).contains(&trace.calls("work")));
+    assert_ne!(trace.warnings, "", "the reader must say that the trace is cut short");
+}
+
+#[test]
+fn the_trace_and_the_shared_memory_are_for_their_owner_only() {
+    for replaces_a_public_file in [false, true] {
+        let sandbox = Sandbox::new();
+        if replaces_a_public_file {
+            fs::write(sandbox.path(DATA), "old").unwrap();
+            fs::set_permissions(sandbox.path(DATA), Permissions::from_mode(0o666)).unwrap();
+        }
+        let (recorder, _) = sandbox.record_patient(PATCH, 10, 0);
+        let mut permissions = segments_of(recorder.id());
+        permissions.dedup();
+        assert_eq!(permissions, ["600"]);
+        recorder.finish();
+        assert_eq!(sandbox.path(DATA).metadata().unwrap().permissions().mode() & 0o777, 0o600);
+    }
+}

@@ -1,0 +1,12 @@
+//! The `fgraph` command on real programs, from real compilers. See `programs/README.md`.
+
+mod build;
+mod cases;
+mod command;
+mod debugger;
+mod filters;
+mod header;
+mod losses;
+mod process;
+mod sandbox;
+mod trace;
