@@ -4,6 +4,7 @@
 //! - [`Trace`] opens one, and knows all that it says besides its events.
 //! - [`Trace::walk`] turns the events into well-nested, filtered [`calls`], in bounded memory.
 //! - [`report`] sums those calls up by function.
+//! - [`tree`] merges them by call path.
 
 #![forbid(unsafe_code)]
 
@@ -11,5 +12,6 @@ pub mod calls;
 pub mod file;
 pub mod report;
 mod trace;
+pub mod tree;
 
 pub use trace::{OpenError, Trace};

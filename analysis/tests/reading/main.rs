@@ -4,6 +4,7 @@ mod damage;
 mod model;
 mod nesting;
 mod properties;
+mod tree;
 mod version_1;
 
 use std::io;
