@@ -14,4 +14,5 @@ pub mod report;
 mod trace;
 pub mod tree;
 
+pub use fgraph_values::{Json, Named, Value, Values};
 pub use trace::{OpenError, Trace};

@@ -10,6 +10,7 @@ use fgraph_graph::filter::{Limits, Marks, Scope, Verdict};
 
 use super::stage::{Closing, Opening, Running, Stacks, Stage};
 use super::{Remark, Selection};
+use crate::Values;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum State {
@@ -27,6 +28,8 @@ struct Frame {
     is_target: bool,
     /// No frame from this one outwards is waiting.
     is_settled: bool,
+    /// What has become known of it while it waits.
+    values: Option<Box<Values>>,
 }
 
 pub(super) struct Filter<'a, S> {
@@ -68,6 +71,9 @@ impl<'a, S: Stage> Filter<'a, S> {
             if frame.state == State::Waiting {
                 frame.state = State::PassedOn;
                 self.next.open(task, frame.opening)?;
+                if let Some(values) = frame.values.take() {
+                    self.next.values(task, *values)?;
+                }
             }
         }
         Ok(())
@@ -91,7 +97,14 @@ impl<S: Stage> Stage for Filter<'_, S> {
             Verdict::Keep(scope) | Verdict::Defer(scope) => (State::Waiting, scope),
         };
         let is_target = !marks.has(Marks::NOT_TARGET);
-        self.stacks.running.push(Frame { opening, state, scope, is_target, is_settled: false });
+        self.stacks.running.push(Frame {
+            opening,
+            state,
+            scope,
+            is_target,
+            is_settled: false,
+            values: None,
+        });
         if let Verdict::Keep(_) = verdict { self.settle(task) } else { Ok(()) }
     }
 
@@ -106,6 +119,17 @@ impl<S: Stage> Stage for Filter<'_, S> {
             Some(Frame { state: State::PassedOn, .. }) => self.next.close(task, closing),
             _ => Ok(()),
         }
+    }
+
+    fn values(&mut self, task: &Running, values: Values) -> io::Result<()> {
+        match self.stacks.running.last_mut() {
+            Some(Frame { state: State::PassedOn, .. }) => self.next.values(task, values)?,
+            Some(Frame { state: State::Waiting, values: known, .. }) => {
+                known.get_or_insert_default().extend(values);
+            }
+            _ => {}
+        }
+        Ok(())
     }
 
     fn remark(&mut self, task: &Running, time: Nanos, remark: Remark) -> io::Result<()> {

@@ -6,11 +6,13 @@ use fgraph_core::Nanos;
 
 use super::stage::{Closing, Opening, Running, Stacks, Stage};
 use super::{Call, Remark, Spot, Visitor};
+use crate::Values;
 
 struct Frame {
     opening: Opening,
     /// The sum of its finished callees' durations.
     callees: u64,
+    values: Option<Box<Values>>,
 }
 
 pub(super) struct Measure<'a, V> {
@@ -39,13 +41,15 @@ impl<V: Visitor> Stage for Measure<'_, V> {
     #[inline(always)]
     fn open(&mut self, task: &Running, opening: Opening) -> io::Result<()> {
         let at = self.spot(task, opening.start);
-        self.stacks.running.push(Frame { opening, callees: 0 });
+        self.stacks.running.push(Frame { opening, callees: 0, values: None });
         if opening.is_inherited { Ok(()) } else { self.visitor.enter(&at, opening.function) }
     }
 
     #[inline(always)]
     fn close(&mut self, task: &Running, closing: Closing) -> io::Result<()> {
-        let Some(Frame { opening, callees }) = self.stacks.running.pop() else { return Ok(()) };
+        let Some(Frame { opening, callees, values }) = self.stacks.running.pop() else {
+            return Ok(());
+        };
         let Opening { function, start, place, is_inherited } = opening;
         let Closing { time, duration, end, value } = closing;
         // Only a duration that leaves out sleep can be less than its callees'.
@@ -58,7 +62,20 @@ impl<V: Visitor> Stage for Measure<'_, V> {
             return self.visitor.leave_inherited(&at, function, end);
         }
         let self_time = Nanos(duration.0 - callees);
-        self.visitor.leave(&at, &Call { function, start, place, duration, self_time, end, value })
+        let values = values.as_deref();
+        let call = Call { function, start, place, duration, self_time, end, value, values };
+        self.visitor.leave(&at, &call)
+    }
+
+    fn values(&mut self, task: &Running, values: Values) -> io::Result<()> {
+        let Some(mut frame) = self.stacks.running.pop() else { return Ok(()) };
+        let at = self.spot(task, frame.opening.start);
+        if let Some(arguments) = values.arguments.as_ref().filter(|_| !frame.opening.is_inherited) {
+            self.visitor.arguments(&at, arguments)?;
+        }
+        frame.values.get_or_insert_default().extend(values);
+        self.stacks.running.push(frame);
+        Ok(())
     }
 
     fn remark(&mut self, task: &Running, time: Nanos, remark: Remark) -> io::Result<()> {

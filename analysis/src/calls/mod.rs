@@ -23,8 +23,8 @@ use std::io;
 use fgraph_core::{End, Nanos};
 use fgraph_graph::filter::Marks;
 
-use crate::Trace;
 use crate::file::{FunctionId, Place};
+use crate::{Named, Trace, Values};
 use filter::Filter;
 use measure::Measure;
 use nest::Nest;
@@ -47,9 +47,9 @@ pub struct Spot {
 }
 
 /// A call that has ended.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
-pub struct Call {
+pub struct Call<'a> {
     /// What was called.
     pub function: FunctionId,
     /// When it began.
@@ -64,6 +64,8 @@ pub struct Call {
     pub end: End,
     /// Its result register, if that was recorded.
     pub value: Option<u64>,
+    /// Its typed arguments and result, and whether it was altered, if any of that was recorded.
+    pub values: Option<&'a Values>,
 }
 
 /// Something in a graph that is no call.
@@ -86,6 +88,11 @@ pub enum Remark<'a> {
 pub trait Visitor {
     /// A call begins.
     fn enter(&mut self, at: &Spot, function: FunctionId) -> io::Result<()> {
+        Ok(())
+    }
+
+    /// The call that has just begun at `at` has these arguments. [`Call::values`] repeats them.
+    fn arguments(&mut self, at: &Spot, arguments: &Named) -> io::Result<()> {
         Ok(())
     }
 

@@ -8,7 +8,7 @@ use foldhash::HashMap;
 use super::stage::{Closing, Opening, Running, Stacks, Stage};
 use super::{Gaps, Remark};
 use crate::Trace;
-use crate::file::{Event, FunctionId, Place};
+use crate::file::{Event, FunctionId, Place, decode_values};
 
 /// How many calls may be open at once, over all tasks. Further entries count as lost.
 const MAX_OPEN_CALLS: usize = 1 << 20;
@@ -122,6 +122,14 @@ impl<'a, S: Stage> Nest<'a, S> {
             Event::Unsure { time } => {
                 self.gaps.unsure += 1;
                 self.remark(time, Remark::Unsure)
+            }
+            Event::Values { time, depth, encoded } => {
+                if self.has_open_from(u64::from(depth) + 1) {
+                    self.advance(time);
+                    self.unwind(u64::from(depth) + 1)?;
+                }
+                let values = decode_values(encoded).filter(|_| self.has_open_from(depth.into()));
+                values.map_or(Ok(()), |values| self.next.values(&self.task, values))
             }
             Event::Comment { time, depth, text } => {
                 if self.has_open_from(depth.into()) {

@@ -5,6 +5,7 @@ use std::{io, mem};
 use fgraph_core::{End, Nanos};
 
 use super::Remark;
+use crate::Values;
 use crate::file::{FunctionId, Place};
 
 /// The task that an event belongs to.
@@ -38,6 +39,8 @@ pub(super) trait Stage {
     fn switch(&mut self, slot: usize);
     fn open(&mut self, task: &Running, opening: Opening) -> io::Result<()>;
     fn close(&mut self, task: &Running, closing: Closing) -> io::Result<()>;
+    /// More is known of the innermost call.
+    fn values(&mut self, task: &Running, values: Values) -> io::Result<()>;
     fn remark(&mut self, task: &Running, time: Nanos, remark: Remark) -> io::Result<()>;
 }
 

@@ -61,6 +61,7 @@ const SWITCH: u8 = 7;
 const LOST: u8 = 8;
 const UNSURE: u8 = 9;
 const COMMENT: u8 = 10;
+const VALUES: u8 = 11;
 
 /// In place of a general form's first byte: a type and a string that belong to the next event.
 const ATTACHMENT: u8 = 0xff;
@@ -127,6 +128,7 @@ impl Codec {
             Event::Lost { .. } => LOST,
             Event::Unsure { .. } => UNSURE,
             Event::Comment { .. } => COMMENT,
+            Event::Values { .. } => VALUES,
         };
         out.push(kind << 4 | GENERAL);
         out.signed(event.time().0.wrapping_sub(self.time.0) as i64);
@@ -143,6 +145,10 @@ impl Codec {
             Event::Switch { place, .. } => place.encode(out),
             Event::Lost { count, .. } => out.number(count),
             Event::Unsure { .. } => {}
+            Event::Values { depth, encoded, .. } => {
+                self.put_depth(out, depth.wrapping_add(1));
+                out.string(encoded);
+            }
             Event::Comment { depth, text, .. } => {
                 self.put_depth(out, depth);
                 out.string(&text[..text.len().min(MAX_COMMENT)]);
@@ -238,6 +244,10 @@ impl Codec {
             SWITCH => Event::Switch { time, place: Place::decode(fields)? },
             LOST => Event::Lost { time, count: fields.number()? },
             UNSURE => Event::Unsure { time },
+            VALUES => {
+                let depth = self.take_depth(fields)?.wrapping_sub(1);
+                Event::Values { time, depth, encoded: fields.string()? }
+            }
             COMMENT => {
                 Event::Comment { time, depth: self.take_depth(fields)?, text: fields.string()? }
             }

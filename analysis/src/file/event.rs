@@ -114,6 +114,16 @@ pub enum Event<'a> {
         /// The text. A trace keeps its first 4 KiB.
         text: &'a [u8],
     },
+    /// What is known of the open call of this depth, if there is one. Deeper calls were unwound.
+    /// Arguments follow their call's entry, and a result precedes its exit.
+    Values {
+        /// When.
+        time: Ticks,
+        /// How deep the call is.
+        depth: u32,
+        /// What [`encode_values`](super::encode_values) wrote.
+        encoded: &'a [u8],
+    },
 }
 
 impl Event<'_> {
@@ -128,6 +138,7 @@ impl Event<'_> {
             | Self::Switch { time, .. }
             | Self::Lost { time, .. }
             | Self::Unsure { time }
+            | Self::Values { time, .. }
             | Self::Comment { time, .. } => time,
         }
     }

@@ -24,6 +24,7 @@ pub(crate) mod codec;
 mod event;
 pub(crate) mod lane;
 mod metadata;
+mod values;
 pub(crate) mod wire;
 mod writer;
 
@@ -31,4 +32,5 @@ pub use chunk::VERSION;
 pub use event::{Event, FunctionId, Place};
 pub use lane::Lane;
 pub use metadata::{Ending, Function, Header, Module, ModuleId, Status};
+pub use values::{decode_values, encode_values};
 pub use writer::Writer;

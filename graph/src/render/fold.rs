@@ -4,7 +4,7 @@ use core::fmt::{Display, Result, Write};
 
 use fgraph_core::Nanos;
 
-use super::{Line, Origin, Outcome, Style, TaskName};
+use super::{Details, Line, Origin, Outcome, Style, TaskName};
 
 /// Names for the numbers by which a [`Renderer`]'s caller knows functions and tasks.
 pub trait Names {
@@ -12,6 +12,10 @@ pub trait Names {
     fn function(&self, function: u64) -> impl Display;
     /// The name of a task.
     fn task(&self, task: u64) -> TaskName<'_>;
+    /// The arguments of `cpu`'s last entry, after [`Column::show_arguments`].
+    fn arguments(&self, _cpu: u32) -> &str {
+        ""
+    }
 }
 
 /// Where an event lies in its CPU's graph.
@@ -35,6 +39,7 @@ pub struct Column {
     task: Option<u64>,
     /// An entry that waits for the next event to tell whether it is a leaf.
     held: Option<(Position, u64)>,
+    held_has_arguments: bool,
     /// The function of the opening brace at each depth, or [`CLOSED`].
     opened: [u64; REMEMBERED_LEVELS],
 }
@@ -44,13 +49,28 @@ const CLOSED: u64 = u64::MAX;
 impl Column {
     /// A CPU of which nothing has been shown.
     pub const fn new(cpu: u32) -> Self {
-        Self { cpu, task: None, held: None, opened: [CLOSED; REMEMBERED_LEVELS] }
+        Self {
+            cpu,
+            task: None,
+            held: None,
+            held_has_arguments: false,
+            opened: [CLOSED; REMEMBERED_LEVELS],
+        }
     }
 
     /// Has the braces that are open now named when they close, for a reader who has lost sight
     /// of them.
     pub fn name_open_braces(&mut self) {
         self.opened.fill(CLOSED);
+    }
+
+    /// Has the entry that was just made shown with [`Names::arguments`].
+    pub fn show_arguments(&mut self) {
+        self.held_has_arguments = true;
+    }
+
+    fn held_arguments<'a>(&self, names: &'a impl Names) -> &'a str {
+        if self.held_has_arguments { names.arguments(self.cpu) } else { "" }
     }
 
     /// Notes the function that is open at `depth`, and returns the one before.
@@ -82,7 +102,7 @@ impl<W: Write, N: Names> Renderer<W, N> {
     /// A call of `function` began.
     pub fn entry(&mut self, column: &mut Column, at: Position, function: u64) -> Result {
         self.turn_to(column, at.task)?;
-        column.held = Some((at, function));
+        (column.held, column.held_has_arguments) = (Some((at, function)), false);
         Ok(())
     }
 
@@ -93,6 +113,18 @@ impl<W: Write, N: Names> Renderer<W, N> {
         at: Position,
         function: u64,
         outcome: Outcome,
+    ) -> Result {
+        self.detailed_exit(column, at, function, outcome, Details::default())
+    }
+
+    /// An [`exit`](Self::exit) with typed values.
+    pub fn detailed_exit(
+        &mut self,
+        column: &mut Column,
+        at: Position,
+        function: u64,
+        outcome: Outcome,
+        details: Details,
     ) -> Result {
         let is_this_call = |&mut (entry, entered): &mut (Position, u64)| {
             (entry.task, entry.depth, entered) == (at.task, at.depth, function)
@@ -107,7 +139,8 @@ impl<W: Write, N: Names> Renderer<W, N> {
             None if opened.is_none_or(|it| it == function) => (at, Line::Exit(name, outcome)),
             None => (at, Line::NamedExit(name, outcome)),
         };
-        self.style.line(&mut self.out, origin(&self.names, self.style, column, at), line)
+        let origin = origin(&self.names, self.style, column, at);
+        self.style.detailed_line(&mut self.out, origin, line, details)
     }
 
     /// The task left a comment. As in Linux, one that only a root encloses is not indented.
@@ -130,7 +163,10 @@ impl<W: Write, N: Names> Renderer<W, N> {
         let Some((at, function)) = column.held.take() else { return Ok(()) };
         column.set_opened(at.depth, function);
         let line = Line::Entry(self.names.function(function));
-        self.style.line(&mut self.out, origin(&self.names, self.style, column, at), line)
+        let details =
+            Details { arguments: column.held_arguments(&self.names), ..Details::default() };
+        let origin = origin(&self.names, self.style, column, at);
+        self.style.detailed_line(&mut self.out, origin, line, details)
     }
 
     /// Gets ready for a line of `task`.

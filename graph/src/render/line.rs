@@ -54,6 +54,17 @@ impl Outcome {
     }
 }
 
+/// The typed values of a call, as text. Empty parts are not shown.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Details<'a> {
+    /// What goes between the parentheses.
+    pub arguments: &'a str,
+    /// What follows ` = `.
+    pub result: &'a str,
+    /// Whether the tracer altered the call, which a comment then notes.
+    pub is_altered: bool,
+}
+
 /// What a line says about a function or a text, `T`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Line<T> {
@@ -93,6 +104,16 @@ impl Style {
 
     /// Writes one line.
     pub fn line(&self, out: &mut impl Write, origin: Origin, line: Line<impl Display>) -> Result {
+        self.detailed_line(out, origin, line, Details::default())
+    }
+
+    pub(super) fn detailed_line(
+        &self,
+        out: &mut impl Write,
+        origin: Origin,
+        line: Line<impl Display>,
+        Details { arguments, result, is_altered }: Details,
+    ) -> Result {
         if self.abstime {
             let micros = origin.time.0 / 1000;
             write!(out, "{:5}.{:06} |  ", micros / 1_000_000, micros % 1_000_000)?;
@@ -114,12 +135,21 @@ impl Style {
         write_indent(out, origin.depth)?;
 
         let value = outcome.value.filter(|_| self.retval);
-        let plain = value.is_none() && outcome.end == End::Return;
+        let plain = value.is_none() && outcome.end == End::Return && !is_altered;
+        let equals = if result.is_empty() { "" } else { " = " };
         match line {
-            Line::Entry(name) => return writeln!(out, "{name}() {{"),
-            Line::Leaf(name, _) if plain => return writeln!(out, "{name}();"),
+            Line::Entry(name) => return writeln!(out, "{name}({arguments}) {{"),
+            Line::Leaf(name, _) if plain && arguments.is_empty() && result.is_empty() => {
+                return writeln!(out, "{name}();");
+            }
+            Line::Leaf(name, _) if plain => {
+                return writeln!(out, "{name}({arguments}){equals}{result};");
+            }
+            Line::Exit(name, _) | Line::NamedExit(name, _) if !result.is_empty() => {
+                write!(out, "}} = {result}; /* {name}")?;
+            }
             Line::Exit(..) if plain && !self.tail => return out.write_str("}\n"),
-            Line::Leaf(name, _) => write!(out, "{name}(); /*")?,
+            Line::Leaf(name, _) => write!(out, "{name}({arguments}){equals}{result}; /*")?,
             Line::Exit(name, _) | Line::NamedExit(name, _) => write!(out, "}} /* {name}")?,
             Line::Comment(text) => write!(out, "/* {text}")?,
         }
@@ -129,7 +159,7 @@ impl Style {
         if outcome.end != End::Return {
             write!(out, " [{}]", end_name(outcome.end))?;
         }
-        out.write_str(" */\n")
+        out.write_str(if is_altered { " [altered] */\n" } else { " */\n" })
     }
 
     /// Announces that `cpu` has gone from one task to another.

@@ -40,4 +40,4 @@ mod line;
 
 pub use fields::{TaskName, end_name};
 pub use fold::{Column, Names, Position, Renderer};
-pub use line::{Line, Origin, Outcome, Style};
+pub use line::{Details, Line, Origin, Outcome, Style};

@@ -2,9 +2,9 @@
 
 use std::io::{self, Write};
 
-use fgraph_analysis::Trace;
 use fgraph_analysis::calls::{Call, Gaps, Remark, Selection, Spot, Visitor};
 use fgraph_analysis::file::Place;
+use fgraph_analysis::{Json, Trace, Values};
 use fgraph_graph::render::end_name;
 
 use crate::text;
@@ -54,6 +54,13 @@ impl<W: Write> Lines<'_, W> {
         self.put(["}\n"])
     }
 
+    #[cold]
+    fn typed(&mut self, Values { arguments, result, is_altered }: &Values) -> io::Result<()> {
+        arguments.iter().try_for_each(|named| self.field("args", &Json(named).to_string()))?;
+        result.iter().try_for_each(|value| self.field("ret", &Json(value).to_string()))?;
+        if *is_altered { self.field("altered", "true") } else { Ok(()) }
+    }
+
     fn context(&mut self, at: &Spot, place: Place) -> io::Result<()> {
         let names = self.names;
         self.field("parent", at.parent.map_or("null", |parent| &names[parent.0 as usize]))?;
@@ -73,7 +80,12 @@ impl<W: Write> Visitor for Lines<'_, W> {
         self.number("start_ns", call.start.0)?;
         self.number("duration_ns", call.duration.0)?;
         self.put([",\"end\":\"", end_name(call.end), "\""])?;
-        call.value.map_or(Ok(()), |value| self.number("ret", value as i64))?;
+        if let Some(value) = call.value
+            && call.values.is_none_or(|values| values.result.is_none())
+        {
+            self.number("ret", value as i64)?;
+        }
+        call.values.map_or(Ok(()), |values| self.typed(values))?;
         self.end()
     }
 

@@ -5,11 +5,11 @@ use std::collections::{BTreeMap, HashMap};
 use std::fmt::{self, Display};
 use std::io::{self, Write};
 
-use fgraph_analysis::Trace;
 use fgraph_analysis::calls::{Call, Remark, Selection, Spot, Visitor};
 use fgraph_analysis::file::{FunctionId, Place};
+use fgraph_analysis::{Named, Trace, Values};
 use fgraph_core::{End, TaskId};
-use fgraph_graph::render::{Column, Names, Outcome, Position, Renderer, Style, TaskName};
+use fgraph_graph::render::{Column, Details, Names, Outcome, Position, Renderer, Style, TaskName};
 use fgraph_symbols::without_parameters;
 
 use super::View;
@@ -26,7 +26,7 @@ pub fn print_graph(
     let View { abstime, proc, tail, retval, .. } = *view;
     let style = Style { abstime, proc, tail, retval, last_cpu: trace.last_cpu() };
     let functions = trace.names().iter().map(|name| label(name)).collect();
-    let names = Labels { functions, threads: HashMap::new() };
+    let names = Labels { functions, threads: HashMap::new(), arguments: HashMap::new() };
     let mut graph = Graph {
         trace,
         threads: &view.tid,
@@ -53,6 +53,10 @@ fn label(name: &str) -> String {
     printable(&without_parameters(name)).into_owned()
 }
 
+fn shown(value: Option<impl Display>) -> String {
+    value.map(|value| printable(&value.to_string()).into_owned()).unwrap_or_default()
+}
+
 /// Set in the label of a coroutine, which goes by its task's id where a thread goes by its tid.
 const COROUTINE: u64 = 1 << 63;
 
@@ -64,11 +68,17 @@ const BUFFER_SIZE: usize = 64 << 10;
 struct Labels<'a> {
     functions: Vec<String>,
     threads: HashMap<u64, Cow<'a, str>>,
+    /// The last arguments in each column.
+    arguments: HashMap<u32, String>,
 }
 
 impl Names for Labels<'_> {
     fn function(&self, function: u64) -> impl Display {
         &self.functions[function as usize]
+    }
+
+    fn arguments(&self, column: u32) -> &str {
+        self.arguments.get(&column).map_or("", |text| text)
     }
 
     fn task(&self, label: u64) -> TaskName<'_> {
@@ -161,6 +171,7 @@ impl<'a> Graph<'a> {
         }
         self.column_of_task.clear();
         self.renderer.names.threads.clear();
+        self.renderer.names.arguments.clear();
         Ok(())
     }
 
@@ -174,9 +185,26 @@ impl Visitor for Graph<'_> {
         self.show(at, |renderer, column, at| renderer.entry(column, at, function.0.into()))
     }
 
+    fn arguments(&mut self, at: &Spot, arguments: &Named) -> io::Result<()> {
+        let number = at.place.cpu.unwrap_or(at.lane);
+        self.show(at, |renderer, column, _| {
+            renderer.names.arguments.insert(number, shown(Some(arguments)));
+            column.show_arguments();
+            Ok(())
+        })
+    }
+
     fn leave(&mut self, at: &Spot, call: &Call) -> io::Result<()> {
         let Call { function, duration, end, value, .. } = *call;
-        self.exit(at, function, Outcome { duration: Some(duration), end, value })
+        let outcome = Outcome { duration: Some(duration), end, value };
+        let Some(&Values { ref arguments, ref result, is_altered }) = call.values else {
+            return self.exit(at, function, outcome);
+        };
+        let (arguments, result) = (&shown(arguments.as_ref()), &shown(result.as_ref()));
+        let details = Details { arguments, result, is_altered };
+        self.show(at, |renderer, column, at| {
+            renderer.detailed_exit(column, at, function.0.into(), outcome, details)
+        })
     }
 
     fn leave_inherited(&mut self, at: &Spot, function: FunctionId, end: End) -> io::Result<()> {
