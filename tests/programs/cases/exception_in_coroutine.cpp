@@ -3,7 +3,6 @@
 // under: guarded|caught<fiber_main fail|yield_turn<guarded give_turn|host_fails<main
 // ends: fail:unwound=22 host_fails:unwound=22 yield_turn:return=20
 // tasks: guarded=2 guarded|main=3
-// not: gcc-cyg
 #include <cstdio>
 
 #include "fiber.h"

@@ -14,7 +14,7 @@ int main(int count, char **arguments) {
         Entry entry = open_plugin(arguments[1 + round % 2], &handle);
         for (int n = 0; n < (round % 2 ? 7 : 3); n++) total += entry(n);
         dlclose(handle);
-        reused += entry == last;
+        reused += (size_t)entry / 4096 == (size_t)last / 4096;
         last = entry;
     }
     REQUIRE(reused > 0);

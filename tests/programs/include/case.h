@@ -1,6 +1,9 @@
 /* What every test program uses to keep its calls as they are written. */
 #pragma once
 
+#include <stdio.h>
+#include <stdlib.h>
+
 #ifdef __cplusplus
 #define LINKAGE extern "C"
 #else
@@ -25,4 +28,4 @@
 
 /* Ends the program with a message unless `condition` holds. */
 #define REQUIRE(condition) \
-    ((condition) ? (void)0 : (__builtin_printf("failed: %s\n", #condition), __builtin_exit(99)))
+    ((condition) ? (void)0 : (printf("failed: %s\n", #condition), exit(99)))

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use crate::build::{C_MODES, C_PLAIN, Mode, RUST_MODES, RUST_PLAIN};
+use crate::build::{C_MODES, C_PLAIN, CYG, Mode, RUST_MODES, RUST_PLAIN};
 use crate::header::Header;
 use crate::process::{Outcome, run};
 use crate::sandbox::Sandbox;
@@ -56,7 +56,10 @@ impl Case<'_> {
         if (traced.status, &traced.stdout) != (untraced.status, &untraced.stdout) {
             return vec![format!("the program is harmed: {traced:?}, not {untraced:?}")];
         }
-        let mut faults = self.header.faults(&sandbox.trace(&[]));
+        // In this mode g++ reports each call that an exception leaves as if it had returned.
+        let hides_unwinding = mode.name == CYG.name && self.file.ends_with(".cpp");
+        let header = if hides_unwinding { &self.header.without("ends") } else { &self.header };
+        let mut faults = header.faults(&sandbox.trace(&[]));
         faults.extend(sandbox.path("gmon.out").exists().then(|| "gmon.out has appeared".into()));
         faults
     }

@@ -9,7 +9,7 @@ const CALLERS: [&str; 4] = ["await_input", "inner", "outer", "main"];
 /// Those of the `CALLERS` that are in the backtrace of `gdb ARGUMENTS`, in its order.
 fn backtrace(sandbox: &Sandbox, arguments: &[&str]) -> Vec<String> {
     let mut gdb = sandbox.command("gdb");
-    gdb.args(["-nx", "-batch", "-readnever", "-ex", "backtrace"]).args(arguments);
+    gdb.args(["-nx", "-batch", "-ex", "backtrace"]).args(arguments);
     let outcome = run(gdb.env_remove("DEBUGINFOD_URLS"));
     println!("{}{}", outcome.stdout, outcome.stderr);
     // On opening a core, gdb prints its first frame once more.

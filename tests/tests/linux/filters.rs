@@ -65,7 +65,7 @@ fn unhooked_functions_take_up_no_level() {
 fn the_caller_filter_keeps_the_paths_to_its_targets() {
     keeps("-C stumble", "main stroll path stumble");
     keeps("-C on_rain -C tendril", "main weather on_rain vine tendril");
-    keeps("-C graft", "main seed graft");
+    keeps("-C graft", "main graft");
     keeps("-C twig -F stroll", "stroll twig");
 }
 

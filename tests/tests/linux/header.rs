@@ -38,6 +38,10 @@ impl Header {
         values.flat_map(|(_, value)| value.split_whitespace()).collect()
     }
 
+    pub fn without(&self, key: &str) -> Self {
+        Self(self.0.iter().filter(|line| line.0 != key).cloned().collect())
+    }
+
     /// The exit status, as a shell reports it.
     pub fn status(&self) -> i32 {
         match self.words("exit")[..] {

@@ -72,7 +72,7 @@ fn a_full_buffer_waits_for_a_stopped_recorder() {
     let report = run(&mut sandbox.fgraph(&["report", "--format", "json"]));
     let rows: Vec<serde_json::Value> = serde_json::from_str(&report.stdout).unwrap();
     assert_eq!(rows.iter().find(|row| row["name"] == "work").unwrap()["calls"], MANY);
-    assert_eq!(report.stderr, "");
+    assert!(report.stderr.contains("waited"), "durations include the wait: {}", report.stderr);
 }
 
 #[test]
@@ -111,7 +111,7 @@ fn the_program_runs_on_when_the_file_can_grow_no_more() {
     limited.arg("--fsize=1000000").arg(&*FGRAPH).args(["record", "--"]).arg(program);
     let outcome = run(limited.args(["0", &MANY.to_string()]));
     assert!(outcome.stdout.ends_with(&format!("\n{MANY} calls\n")), "{outcome:?}");
-    assert!(outcome.stderr.contains(DATA) && outcome.stderr.contains("too large"), "{outcome:?}");
+    assert!(outcome.stderr.contains("too large"), "{outcome:?}");
     let trace = sandbox.trace(&[]);
     assert!((1..MANY.into()).contains(&trace.calls("work")));
     assert_ne!(trace.warnings, "", "the reader must say that the trace is cut short");

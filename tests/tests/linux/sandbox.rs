@@ -83,6 +83,6 @@ impl Sandbox {
     pub fn trace(&self, options: &[&str]) -> Trace {
         let export = run(self.fgraph(&["export", "--format", "jsonl"]).args(options));
         assert_eq!(export.status, 0, "export fails: {}", export.stderr);
-        Trace::parse(&export.stdout, export.stderr)
+        Trace::parse(&export.stdout, &export.stderr)
     }
 }

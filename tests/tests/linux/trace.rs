@@ -44,7 +44,7 @@ pub struct Trace {
     pub shortest_ns: Option<u64>,
     pub lost: u64,
     pub is_unsure: bool,
-    /// What the reader wrote to standard error.
+    /// What the reader wrote to standard error, but for waits, which depend on the machine's load.
     pub warnings: String,
 }
 
@@ -54,7 +54,8 @@ pub fn is_among(word: &str, choices: &str) -> bool {
 }
 
 impl Trace {
-    pub fn parse(lines: &str, warnings: String) -> Self {
+    pub fn parse(lines: &str, stderr: &str) -> Self {
+        let warnings = stderr.lines().filter(|line| !line.contains("threads waited")).collect();
         let mut trace = Self { warnings, ..Self::default() };
         let mut counts = HashMap::<_, u64>::new();
         for line in lines.lines() {
