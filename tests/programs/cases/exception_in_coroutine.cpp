@@ -18,7 +18,7 @@ KEEP void give_turn() { fiber_switch(&host, &fibers[running]); BARRIER(); }
 KEEP void host_fails() { throw 'x'; }
 
 struct Yielder {
-    __attribute__((always_inline)) ~Yielder() { yield_turn(); }
+    __attribute__((always_inline, no_instrument_function)) ~Yielder() { yield_turn(); }
 };
 
 KEEP void guarded(int n) {

@@ -1,4 +1,5 @@
 // what: a handler jumps out after the first instruction of a call, then after the second, and so on
+// only: gcc-pg gcc-patch gcc-cyg
 // flags: -Wl,-z,now
 // calls: attempt=400 recover=400 check=400
 // under: attempt<main recover|outer<attempt check<recover inner<outer

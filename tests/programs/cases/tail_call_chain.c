@@ -3,7 +3,7 @@
 // calls: even_step=500001 odd_step=500000 afterwards=1
 // under: afterwards<main
 // ends: even_step|odd_step:return=16 even_step|odd_step:tail=999985
-// not: gcc-cyg
+// not: gcc-cyg gcc-no-pie clang-patch
 #include <stdio.h>
 
 #include "case.h"
