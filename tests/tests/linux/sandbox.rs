@@ -44,6 +44,7 @@ impl Sandbox {
         let mut command = Command::new(program);
         // Cargo's library path would slow every program's start.
         command.current_dir(&self.0).env_remove("LD_LIBRARY_PATH").env_remove("RUST_BACKTRACE");
+        command.env("XDG_CACHE_HOME", env!("CARGO_TARGET_TMPDIR"));
         command
     }
 
