@@ -14,12 +14,14 @@
 //!
 //! Nothing is lost silently: see [`Mode`].
 
+mod peek;
 mod reader;
 mod sync;
 mod writer;
 
 use fgraph_core::record::Cell;
 
+pub use peek::Bookmark;
 pub use reader::Batch;
 use sync::AtomicU64;
 use sync::Ordering::{Acquire, Relaxed, Release};

@@ -82,7 +82,7 @@ impl Ring<'_> {
 
 /// Fills `buffer` with whole records, and returns how many cells they have.
 #[inline]
-fn copy_records(buffer: &mut [Cell], cell_at: impl Fn(usize) -> Option<Cell>) -> usize {
+pub(super) fn copy_records(buffer: &mut [Cell], cell_at: impl Fn(usize) -> Option<Cell>) -> usize {
     for (index, place) in buffer.iter_mut().enumerate() {
         let Some(cell) = cell_at(index) else { return index };
         *place = cell;
