@@ -45,10 +45,18 @@ pub enum Kind {
     Lost = 10,
     /// The task or the caller of the calls around here is a guess.
     Unsure = 11,
+    /// A remark at the depth in the word. The payload is its text.
+    Comment = 12,
+    /// A call seen by the plain function tracer. The payload is its return address.
+    Call = 13,
+    /// A system call began at the depth in the word. The payload is its number and arguments.
+    SyscallEnter = 14,
+    /// A system call ended at the depth in the word. The payload is its number and result.
+    SyscallExit = 15,
 }
 
 impl Kind {
-    const ALL: [Self; 12] = [
+    const ALL: [Self; 16] = [
         Self::Padding,
         Self::Payload,
         Self::Entry,
@@ -61,6 +69,10 @@ impl Kind {
         Self::Switch,
         Self::Lost,
         Self::Unsure,
+        Self::Comment,
+        Self::Call,
+        Self::SyscallEnter,
+        Self::SyscallExit,
     ];
 
     /// The kind of record that ends a call in this way.

@@ -6,7 +6,7 @@ use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use core::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64};
 
 use fgraph_core::{Clock, CodeAddress, Ticks};
-use fgraph_shadow_stack::{Call, Position};
+use fgraph_shadow_stack::{Call, Frame, Position};
 
 use crate::calls::{Ending, Observer};
 use crate::filter::{Limits, Marks, Scope};
@@ -73,6 +73,27 @@ impl<C, const USERS: usize> Registry<C, USERS> {
     /// How many users are registered.
     pub fn users(&self) -> usize {
         self.seats.iter().filter(|seat| seat.taken.load(Relaxed)).count()
+    }
+
+    /// The task whose calls are `frames` is back after `asleep`. Leaves that out of their
+    /// durations, for the users that do not [count it](GraphOps::counts_sleep).
+    pub fn woke(&self, frames: &[Frame<[UserNotes; USERS]>], asleep: Ticks) {
+        for user in self.seated().filter(|user| !user.ops.counts_sleep()) {
+            let watches = frames.iter().filter_map(|frame| user.watch(&frame.notes));
+            watches.for_each(|watch| watch.discount(asleep));
+        }
+    }
+
+    /// How many of the calls in `frames` pass the filters of `user`.
+    pub fn depth(&self, user: &GraphUser, frames: &[Frame<[UserNotes; USERS]>]) -> u32 {
+        let is_user = |seat: &Seat| core::ptr::eq(seat.user.load(Relaxed), user);
+        let Some((_, user)) = self.seats.iter().zip(self.seated()).find(|(seat, _)| is_user(seat))
+        else {
+            return 0;
+        };
+        let live = frames.iter().filter(|frame| !frame.is_empty());
+        let mut scopes = live.filter_map(|frame| user.watch(&frame.notes)).map(Watch::scope);
+        scopes.rfind(|&scope| scope != Scope::MUTED).map_or(0, |scope| scope.0)
     }
 
     #[inline]

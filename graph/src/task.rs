@@ -26,4 +26,10 @@ impl<N> Task<N> {
     pub fn stack(&self) -> &ShadowStack<N> {
         &self.stack
     }
+
+    /// Whether the tracer is at work on one of the task's calls.
+    #[inline]
+    pub fn is_in_tracer(&self) -> bool {
+        self.guard.is_held_at_all()
+    }
 }

@@ -59,6 +59,25 @@ unsafe impl<H: Host, R> Engine<R> for Tracer<H> {
         handler: CodeAddress,
         _: &mut R,
     ) -> Option<CodeAddress> {
+        Self::enter_if(function, slot, handler, |_, _| true)
+    }
+
+    #[inline]
+    fn leave(slot: SlotAddress, value: ReturnValue, _: &mut R) -> CodeAddress {
+        Self::try_leave(slot, value).unwrap_or_else(|| H::stranded(slot))
+    }
+}
+
+impl<H: Host> Tracer<H> {
+    /// [`Engine::enter`], for a host with more to do on entry. `is_wanted` runs first, guarded
+    /// against recursion, and says whether to offer the call to the observer.
+    #[inline(always)]
+    pub fn enter_if(
+        function: CodeAddress,
+        slot: ReturnSlot,
+        handler: CodeAddress,
+        is_wanted: impl FnOnce(&Task<Notes<H>>, &Call) -> bool,
+    ) -> Option<CodeAddress> {
         let call =
             Call { function, slot: slot.address(), return_address: slot.read(), planted: handler };
         H::with_task(|task| {
@@ -68,34 +87,39 @@ unsafe impl<H: Host, R> Engine<R> for Tracer<H> {
                 return None;
             }
             let interrupts_tracer = task.guard.is_held_at_all();
-            task.guard.hold(context, call.slot, || Self::begin(task, call, interrupts_tracer))
+            task.guard.hold(context, call.slot, || {
+                is_wanted(task, &call).then(|| Self::begin(task, call, interrupts_tracer))?
+            })
         })?
     }
 
-    #[inline]
-    fn leave(slot: SlotAddress, value: ReturnValue, _: &mut R) -> CodeAddress {
-        let original = H::with_task(|task| {
+    /// [`Engine::leave`], or `None` if the current task has no call that returns through `slot`.
+    #[inline(always)]
+    pub fn try_leave(slot: SlotAddress, value: ReturnValue) -> Option<CodeAddress> {
+        H::with_task(|task| {
             task.guard.expire(|held| Self::is_unwound(held, slot));
             // A return always pops, whoever holds the guard.
             task.guard.hold(H::context(), slot, || {
                 let found = task.stack().find(slot)?;
                 let original = found.last()?.return_address();
                 let top = Self::abandon(task.stack().top(), found.depth());
-                // An interrupt's frame can lie on an abandoned one that had the same slot, so the
-                // slot alone does not tell the links of a chain of tail calls.
-                let is_other =
-                    |frame: &Frame<_>| frame.slot() != slot || frame.return_address() != original;
-                let others = top.frames().iter().rposition(is_other).map_or(0, |index| index + 1);
-                let ending = Ending { time: H::observer().now(), end: End::Return, value };
-                calls::unwind(H::observer(), top, others, ending);
+                calls::leave(H::observer(), top, slot, value);
                 Some(original)
             })
-        });
-        original.flatten().unwrap_or_else(|| H::stranded(slot))
+        })?
     }
-}
 
-impl<H: Host> Tracer<H> {
+    /// Ends every call of the current task as unwound. None of them may return through the
+    /// tracer afterwards.
+    pub fn end_task() {
+        /// Above every slot, so that no call makes the guard expire.
+        const STACK_BASE: SlotAddress = SlotAddress(usize::MAX);
+        H::with_task(|task| {
+            task.guard.hold(H::context(), STACK_BASE, || Self::abandon(task.stack().top(), 0));
+            task.guard.expire(|_| true);
+        });
+    }
+
     #[inline]
     fn begin(task: &Task<Notes<H>>, call: Call, interrupts_tracer: bool) -> Option<CodeAddress> {
         let mut top = task.stack().top();

@@ -29,6 +29,11 @@ pub trait GraphOps: Sync {
     /// A call went untraced because the task's shadow stack was full.
     fn overrun(&self) {}
 
+    /// Whether a call's duration includes the time for which its task was switched out.
+    fn counts_sleep(&self) -> bool {
+        true
+    }
+
     /// The depth and duration filters.
     fn limits(&self) -> Limits {
         Limits::NONE
