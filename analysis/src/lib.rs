@@ -1,6 +1,7 @@
 //! Writing, reading and summarising trace files.
 //!
 //! - [`file`](mod@file) writes a trace.
+//! - [`import`] makes one of a kernel's dump.
 //! - [`Trace`] opens one, and knows all that it says besides its events.
 //! - [`Trace::walk`] turns the events into well-nested, filtered [`calls`], in bounded memory.
 //! - [`report`] sums those calls up by function.
@@ -10,6 +11,7 @@
 
 pub mod calls;
 pub mod file;
+pub mod import;
 pub mod report;
 mod trace;
 pub mod tree;

@@ -9,6 +9,8 @@
 mod cpu;
 #[cfg(target_feature = "sse2")]
 pub mod detour;
+#[cfg(feature = "kernel")]
+pub mod kernel;
 mod registers;
 pub mod site;
 pub mod stubs;

@@ -2,12 +2,14 @@
 
 mod ctl;
 mod export;
+mod import;
 mod info;
 mod list;
 mod record;
 mod replay;
 mod report;
 mod run;
+mod symbols;
 
 use std::process::ExitCode;
 
@@ -21,6 +23,8 @@ pub enum Command {
     Export(export::Options),
     Info(info::Options),
     List(list::Options),
+    Import(import::Options),
+    Symbols(symbols::Options),
 }
 
 impl Command {
@@ -34,6 +38,8 @@ impl Command {
             Self::Export(options) => export::run(options),
             Self::Info(options) => info::run(options),
             Self::List(options) => list::run(options),
+            Self::Import(options) => import::run(options),
+            Self::Symbols(options) => symbols::run(options),
         }
     }
 }

@@ -5,6 +5,7 @@ pub(crate) mod elf;
 mod functions;
 mod hooks;
 mod patchable;
+mod section;
 mod sites;
 
 use std::io;

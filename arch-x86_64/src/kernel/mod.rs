@@ -1,0 +1,41 @@
+//! What only ring 0 can do: patch running code, and recover from a bad return slot.
+
+mod text;
+mod traps;
+mod tsc;
+
+pub use text::{Patch, patch_alone, patch_live, serialize};
+pub use traps::{NoDescriptorTable, entry_points, hook_traps, probe};
+pub use tsc::measure_tsc_hertz;
+use x86_64::instructions::interrupts;
+use x86_64::registers::control::{Cr4, Cr4Flags};
+
+/// Keeps interrupts masked, and so the code on its CPU, until it is dropped.
+#[derive(Debug)]
+pub struct Masked {
+    were_enabled: bool,
+}
+
+impl Masked {
+    /// Masks interrupts.
+    #[inline(always)]
+    pub fn interrupts() -> Self {
+        let were_enabled = interrupts::are_enabled();
+        interrupts::disable();
+        Self { were_enabled }
+    }
+}
+
+impl Drop for Masked {
+    #[inline(always)]
+    fn drop(&mut self) {
+        if self.were_enabled {
+            interrupts::enable();
+        }
+    }
+}
+
+/// Whether control-flow enforcement is on. It rejects a swapped return address, and pins CR0.WP.
+pub fn enforces_control_flow() -> bool {
+    Cr4::read().contains(Cr4Flags::CONTROL_FLOW_ENFORCEMENT)
+}

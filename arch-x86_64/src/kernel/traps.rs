@@ -1,0 +1,196 @@
+//! The two traps that the tracer causes: int3 at a site in mid-change, and a fault on a bad slot.
+//!
+//! Stubs in front of the kernel's own handlers catch them, and pass every other trap on with its
+//! frame and registers as they were. The kernel's handlers could not do this themselves, as they
+//! may call the very function that is being patched.
+
+use core::arch::naked_asm;
+use core::sync::atomic::Ordering::Relaxed;
+use core::sync::atomic::{AtomicPtr, AtomicU64};
+
+use fgraph_core::{CodeAddress, SlotAddress};
+use x86_64::VirtAddr;
+use x86_64::instructions::segmentation::{CS, Segment};
+use x86_64::instructions::tables::sidt;
+use x86_64::registers::model_specific::LStar;
+
+use super::text::{planted_int3, unprotected};
+use crate::site::CALL_SIZE;
+
+/// The kernel's handlers of #BP, #GP and #PF.
+static HANDLERS: [AtomicU64; 3] = [const { AtomicU64::new(0) }; 3];
+const STUBS: [(usize, unsafe extern "C" fn()); 3] =
+    [(3, breakpoint), (13, fault::<1>), (14, fault::<2>)];
+
+/// A `fn(CodeAddress) -> bool`.
+static IS_SITE: AtomicPtr<()> = AtomicPtr::new(core::ptr::null_mut());
+
+/// This CPU has no interrupt descriptor table, or one that ends before the page fault's gate.
+#[derive(Clone, Copy, Debug)]
+pub struct NoDescriptorTable;
+
+/// Puts the stubs into this CPU's interrupt descriptor table, unless they are there.
+///
+/// # Safety
+///
+/// All CPUs must have the same handlers of #BP, #GP and #PF. `is_site` must reach no site itself.
+pub unsafe fn hook_traps(is_site: fn(CodeAddress) -> bool) -> Result<(), NoDescriptorTable> {
+    IS_SITE.store(is_site as *mut (), Relaxed);
+    let gates = gates().get(..=14).ok_or(NoDescriptorTable)?;
+    for ((vector, stub), handler) in STUBS.into_iter().zip(&HANDLERS) {
+        let (gate, stub) = (&gates[vector], stub as *const () as u64);
+        if gate.target() != Some(stub) {
+            handler.store(gate.target().unwrap_or(unhandled as *const () as u64), Relaxed);
+            unprotected(|| gate.point_at(stub));
+        }
+    }
+    Ok(())
+}
+
+/// The addresses at which this CPU enters the kernel. There, the stack holds no return address.
+pub fn entry_points() -> impl Iterator<Item = CodeAddress> {
+    let displaced = HANDLERS.iter().map(|handler| handler.load(Relaxed));
+    let all = gates().iter().filter_map(Gate::target).chain(displaced);
+    all.chain([LStar::read().as_u64()]).map(|address| CodeAddress(address as usize))
+}
+
+/// Whether `slot` can be read and written.
+///
+/// # Safety
+///
+/// This CPU must have had [`hook_traps`]. If the word exists, no other CPU may be writing it.
+#[unsafe(naked)]
+pub unsafe extern "C" fn probe(slot: SlotAddress) -> bool {
+    // `fault` knows the access by its being the first instruction.
+    naked_asm!("or qword ptr [rdi], 0", "mov eax, 1", "ret")
+}
+
+#[unsafe(naked)]
+unsafe extern "C" fn probe_failed() -> bool {
+    naked_asm!("xor eax, eax", "ret")
+}
+
+/// Assembly that leaves the trap frame at rsp (rip, cs, rflags, rsp, ss) for the address in r11,
+/// which is free wherever a call can be made.
+///
+/// `iretq` unmasks NMIs, and the trap may have come from an NMI handler. So where interrupts were
+/// masked, this goes back by hand.
+macro_rules! resume_at_r11 {
+    () => {
+        "test byte ptr [rsp + 17], 2
+        jz 3f
+        mov [rsp], r11
+        iretq
+        3: push qword ptr [rsp + 16]
+        popfq
+        mov rsp, [rsp + 24]
+        jmp r11"
+    };
+}
+
+#[unsafe(naked)]
+unsafe extern "C" fn breakpoint() {
+    naked_asm!(
+        "test byte ptr [rsp + 8], 3",
+        "jnz 2f",
+        // With the CPU's five words, these nine keep the stack aligned.
+        ".irp register, rax, rcx, rdx, rsi, rdi, r8, r9, r10, r11",
+        "push \\register",
+        ".endr",
+        "mov rdi, [rsp + 72]",
+        "cld",
+        "call {is_ours}",
+        "test al, al",
+        ".irp register, r11, r10, r9, r8, rdi, rsi, rdx, rcx, rax",
+        "pop \\register",
+        ".endr",
+        "jz 2f",
+        "mov r11, [rsp]",
+        "add r11, {rest_of_site}",
+        resume_at_r11!(),
+        "2: jmp [rip + {handlers}]",
+        is_ours = sym is_ours,
+        rest_of_site = const CALL_SIZE - 1,
+        handlers = sym HANDLERS,
+    )
+}
+
+extern "C" fn is_ours(after_int3: CodeAddress) -> bool {
+    let site = CodeAddress(after_int3.0.wrapping_sub(1));
+    // SAFETY: `hook_traps` stored the function before it installed the stub, and the CPU has just
+    // executed the byte at `site`.
+    unsafe {
+        let is_site: fn(CodeAddress) -> bool = core::mem::transmute(IS_SITE.load(Relaxed));
+        is_site(site) && planted_int3(site)
+    }
+}
+
+/// The stub of a fault whose frame begins with an error code.
+#[unsafe(naked)]
+unsafe extern "C" fn fault<const HANDLER: usize>() {
+    naked_asm!(
+        // A user program can fault at any address, the probe's included.
+        "test byte ptr [rsp + 16], 3",
+        "jnz 2f",
+        "push rax",
+        "lea rax, [rip + {probe}]",
+        "cmp rax, [rsp + 16]",
+        "pop rax",
+        "jne 2f",
+        "add rsp, 8",
+        "lea r11, [rip + {probe_failed}]",
+        resume_at_r11!(),
+        "2: jmp [rip + {handlers} + 8 * {index}]",
+        probe = sym probe,
+        probe_failed = sym probe_failed,
+        handlers = sym HANDLERS,
+        index = const HANDLER,
+    )
+}
+
+/// Stands in for a handler that the kernel does not have.
+#[unsafe(naked)]
+unsafe extern "C" fn unhandled() {
+    naked_asm!("ud2")
+}
+
+/// An entry of the interrupt descriptor table, which need not be aligned.
+#[repr(transparent)]
+struct Gate(core::cell::UnsafeCell<[u8; 16]>);
+
+const PRESENT: u64 = 1 << 47;
+const INTERRUPT_GATE: u64 = 0xe << 40;
+const SELECTOR_AND_OPTIONS: u64 = 0xffff_ffff_0000;
+
+fn gates() -> &'static [Gate] {
+    let table = sidt();
+    let (base, count) = (table.base, (usize::from(table.limit) + 1) / size_of::<Gate>());
+    if base == VirtAddr::zero() {
+        return &[];
+    }
+    // SAFETY: the CPU itself reads that much there, whenever it is interrupted.
+    unsafe { core::slice::from_raw_parts(base.as_ptr(), count.min(256)) }
+}
+
+impl Gate {
+    fn words(&self) -> [u64; 2] {
+        // SAFETY: the gate is sixteen readable bytes.
+        unsafe { self.0.get().cast::<[u64; 2]>().read_unaligned() }
+    }
+
+    fn target(&self) -> Option<u64> {
+        let [low, high] = self.words();
+        (low & PRESENT != 0).then_some(low & 0xffff | (low >> 48) << 16 | high << 32)
+    }
+
+    fn point_at(&self, target: u64) {
+        let options = match self.words() {
+            [low, _] if low & PRESENT != 0 => low & SELECTOR_AND_OPTIONS,
+            _ => PRESENT | INTERRUPT_GATE | u64::from(CS::get_reg().0) << 16,
+        };
+        let words = [options | target & 0xffff | (target >> 16) << 48, target >> 32];
+        // SAFETY: the gate is writable. Within one kernel image only the low word changes, so
+        // another CPU sees the old gate or the new.
+        unsafe { self.0.get().cast::<[u64; 2]>().write_unaligned(words) };
+    }
+}

@@ -1,0 +1,71 @@
+//! Looking at the tracer from below: at its sites, its use of the stack, and its faults.
+
+use core::arch::{asm, global_asm};
+
+use x86_64::instructions::interrupts::without_interrupts;
+
+use crate::work;
+
+pub fn show_site() {
+    // SAFETY: the function is at least as long as its site.
+    let bytes = unsafe { (work::leaf as *const [u8; 5]).read_volatile() };
+    println!("site = {bytes:02x?}");
+}
+
+// A function as `-pg -mrecord-mcount` makes it, but with `frame` for a frame pointer unless that
+// is zero. It returns 42.
+global_asm!(
+    ".globl profiled",
+    ".type profiled, @function",
+    "profiled:",
+    "push rbp; mov rbp, rsp; test rdi, rdi; cmovnz rbp, rdi",
+    "2: call mcount",
+    "pop rbp; mov eax, 42; ret",
+    ".size profiled, . - profiled",
+    ".pushsection __mcount_loc, \"a\"; .quad 2b; .popsection",
+);
+
+pub fn bad_slot(kind: u64) {
+    unsafe extern "C" {
+        safe fn profiled(frame: usize) -> u64;
+    }
+    let (unmapped, read_only, not_canonical, sound) = (1 << 31, 2 << 20, 1 << 55, 0);
+    println!(
+        "profiled = {}",
+        profiled([unmapped, read_only, not_canonical, sound][kind as usize % 4])
+    );
+}
+
+/// Prints how far below the stack pointer three traced calls have written. Against the same with
+/// tracing off, that is what the tracer takes.
+pub fn measure_stack() {
+    const PAINT: u64 = 0x5a5a_1234_a5a5_4321;
+    const WORDS: usize = 1024;
+    /// Enough to fill the ring several times.
+    const ROUNDS: usize = 30_000;
+    let words_above_deepest: usize = without_interrupts(|| {
+        let left;
+        // SAFETY: with interrupts masked, nothing else uses the stack below rsp.
+        unsafe {
+            asm!(
+                "lea rdi, [rsp - 8 * {words}]; mov ecx, {words}; mov rax, r13; rep stosq",
+                "2: call {round}; dec r12; jnz 2b",
+                "lea rdi, [rsp - 8 * {words}]; mov ecx, {words}; mov rax, r13; repe scasq",
+                words = const WORDS,
+                round = sym round,
+                inout("r12") ROUNDS => _,
+                in("r13") PAINT,
+                out("rcx") left,
+                clobber_abi("C"),
+            );
+        }
+        left
+    });
+    println!("stack = {}", 8 * (words_above_deepest + 1));
+}
+
+extern "C" fn round() {
+    // This has the tracer state the task anew, which is its deepest way into the ring.
+    fgraph_kernel::task_rename(1, "init");
+    core::hint::black_box(work::branch(0));
+}

@@ -1,0 +1,23 @@
+/* The layout of both example kernels. boot.S maps the page at 2 MiB read-only. */
+ENTRY(boot)
+
+PHDRS {
+    text PT_LOAD;
+    note PT_NOTE;
+    data PT_LOAD;
+}
+
+SECTIONS {
+    . = 2M;
+    .note : { KEEP(*(.note.pvh)) } :text :note
+    .text : { *(.text .text.*) } :text
+    .rodata : { *(.rodata .rodata.*) }
+
+    . = 4M;
+    .data : { *(.data .data.* .got .got.*) } :data
+    INCLUDE fgraph.ld
+    .bss : { *(.bss .bss.*) *(COMMON) }
+    ASSERT(. <= 32M, "the kernel is larger than what boot.S maps")
+
+    /DISCARD/ : { *(.eh_frame .eh_frame_hdr .note.*) }
+}

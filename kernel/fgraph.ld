@@ -1,0 +1,25 @@
+/* What fgraph needs of a kernel's image. INCLUDE it inside SECTIONS, among the loaded data. */
+
+/* The sites of -fpatchable-function-entry and -Zpatchable-function-entry. Each entry is tied to
+   its function, so KEEP would keep every unused function too. */
+__patchable_function_entries : ALIGN(8) {
+    __start___patchable_function_entries = .;
+    *(__patchable_function_entries)
+    __stop___patchable_function_entries = .;
+}
+
+/* The sites of -pg -mrecord-mcount. */
+__mcount_loc : ALIGN(8) {
+    __start___mcount_loc = .;
+    KEEP(*(__mcount_loc))
+    __stop___mcount_loc = .;
+}
+
+/* Room for the names, which `fgraph symbols` fills in after the link. To change its size, define
+   FGRAPH_SYMBOLS_SIZE before this. */
+fgraph_symbols : ALIGN(8) {
+    __start_fgraph_symbols = .;
+    LONG(0)
+    . += (DEFINED(FGRAPH_SYMBOLS_SIZE) ? FGRAPH_SYMBOLS_SIZE : 256K) - 4;
+    __stop_fgraph_symbols = .;
+}

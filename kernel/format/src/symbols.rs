@@ -1,0 +1,73 @@
+//! The table of function names that `fgraph symbols` writes into a linked kernel.
+//!
+//! ```text
+//! "fgs1"  count: u32   count * (start: i64, size: u32, end of name: u32)   names
+//! ```
+//!
+//! Numbers are little-endian. Starts ascend, and count from the table's own address, so the table
+//! stays right wherever its image is loaded.
+
+/// The section that holds the table.
+pub const SECTION: &str = "fgraph_symbols";
+
+const MAGIC: [u8; 4] = *b"fgs1";
+const ROW_SIZE: usize = 16;
+
+/// A function in a table.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Symbol<'a> {
+    /// Its first byte.
+    pub address: u64,
+    /// Its length in bytes.
+    pub size: u32,
+    /// Its name, as the source has it.
+    pub name: &'a str,
+}
+
+/// Appends to `out` the table of `symbols`, which ascend, as it is to lie at `address`.
+pub fn encode(symbols: &[Symbol], address: u64, out: &mut impl Extend<u8>) {
+    out.extend(MAGIC.into_iter().chain((symbols.len() as u32).to_le_bytes()));
+    let mut end = 0;
+    for symbol in symbols {
+        end += symbol.name.len() as u32;
+        out.extend(symbol.address.wrapping_sub(address).to_le_bytes());
+        out.extend(symbol.size.to_le_bytes().into_iter().chain(end.to_le_bytes()));
+    }
+    out.extend(symbols.iter().flat_map(|symbol| symbol.name.bytes()));
+}
+
+/// A table in memory.
+#[derive(Clone, Copy, Debug)]
+pub struct Table<'a> {
+    address: u64,
+    rows: &'a [[u8; ROW_SIZE]],
+    names: &'a [u8],
+}
+
+impl<'a> Table<'a> {
+    /// The table in `bytes`, unless none has been written there.
+    pub fn new(bytes: &'a [u8]) -> Option<Self> {
+        let (count, rest) = bytes.strip_prefix(&MAGIC)?.split_first_chunk()?;
+        let (rows, names) =
+            rest.split_at_checked(u32::from_le_bytes(*count) as usize * ROW_SIZE)?;
+        Some(Self { address: bytes.as_ptr().addr() as u64, rows: rows.as_chunks().0, names })
+    }
+
+    /// The function that `address` lies in.
+    pub fn find(&self, address: u64) -> Option<Symbol<'a>> {
+        let offset = address.wrapping_sub(self.address) as i64;
+        let index = self.rows.partition_point(|row| fields(row).0 <= offset).checked_sub(1)?;
+        let (start, size, end) = fields(&self.rows[index]);
+        if offset.abs_diff(start) >= size.max(1).into() {
+            return None;
+        }
+        let begin = index.checked_sub(1).map_or(0, |before| fields(&self.rows[before]).2);
+        let name = str::from_utf8(self.names.get(begin..end)?).ok()?;
+        Some(Symbol { address: self.address.wrapping_add_signed(start), size, name })
+    }
+}
+
+fn fields(row: &[u8; ROW_SIZE]) -> (i64, u32, usize) {
+    let row = u128::from_le_bytes(*row);
+    (row as i64, (row >> 64) as u32, (row >> 96) as usize)
+}

@@ -1,0 +1,170 @@
+//! The files of the built-in tracers, besides their filters.
+
+use core::fmt::Write;
+use core::sync::atomic::AtomicBool;
+use core::sync::atomic::Ordering::Relaxed;
+
+use fgraph_core::record::Cell;
+
+use super::settings::forbid_entry_points;
+use super::{Activity, SETTINGS, change, filters};
+use crate::events::TRACES_SYSCALLS;
+use crate::filter::GLOBAL;
+use crate::modules::name_of;
+use crate::profiler::{self, PROFILER};
+use crate::read::{self, Lines, SHOWS_FUNCTIONS, Taking};
+use crate::recorder::{GRAPH, IS_RECORDING, TRACES_FUNCTIONS};
+use crate::setup::Kernel;
+use crate::sites::Site;
+use crate::tasks::untraced;
+use crate::{Error, fault};
+
+type Read = fn(&'static Kernel, &mut dyn Write) -> Result<(), Error>;
+type Set = fn(&'static Kernel, &str) -> Result<(), Error>;
+
+const FILES: [(&str, Option<Read>, Option<Set>); 15] = [
+    ("current_tracer", Some(current_tracer), Some(set_tracer)),
+    ("available_tracers", Some(|_, out| line(out, "function_graph function nop")), None),
+    ("tracing_on", Some(|_, out| switch(out, &IS_RECORDING)), Some(set_tracing_on)),
+    ("trace", Some(|kernel, out| read::text(kernel, Taking::Copies, out)), Some(clear)),
+    ("trace_pipe", Some(|kernel, out| read::text(kernel, Taking::Records, out)), None),
+    ("dump", Some(read::dump), None),
+    ("trace_marker", None, Some(mark)),
+    ("function_profile_enabled", Some(profile_enabled), Some(set_profile_enabled)),
+    ("trace_stat", Some(read::profile), None),
+    ("events/syscalls/enable", Some(|_, out| switch(out, &TRACES_SYSCALLS)), Some(set_syscalls)),
+    ("available_filter_functions", Some(available_functions), None),
+    ("enabled_functions", Some(|kernel, out| functions(kernel, Site::is_on, out)), None),
+    ("buffer_size_kb", Some(buffer_size), None),
+    ("stats", Some(|_, out| line(out, crate::statistics())), None),
+    ("help", Some(help), None),
+];
+
+fn find(name: &str) -> Result<(Option<Read>, Option<Set>), Error> {
+    let file = FILES.iter().find(|(known, ..)| *known == name);
+    let unknown = || Error::about(name, "is not one of the tracer's files; `help` lists them");
+    file.map(|&(_, read, set)| (read, set)).ok_or_else(unknown)
+}
+
+pub fn read(kernel: &'static Kernel, name: &str, out: &mut dyn Write) -> Result<(), Error> {
+    let read = find(name)?.0.ok_or_else(|| Error::about(name, "needs a value, after `=`"))?;
+    untraced(|| read(kernel, out))
+}
+
+pub fn write(kernel: &'static Kernel, name: &str, value: &str) -> Result<(), Error> {
+    find(name)?.1.ok_or_else(|| Error::about(name, "can only be read"))?(kernel, value)
+}
+
+fn line(out: &mut dyn Write, text: impl core::fmt::Display) -> Result<(), Error> {
+    Ok(writeln!(Lines::<128>::new(out), "{text}")?)
+}
+
+fn switch(out: &mut dyn Write, is_on: &AtomicBool) -> Result<(), Error> {
+    line(out, u8::from(is_on.load(Relaxed)))
+}
+
+fn is_on(value: &str) -> Result<bool, Error> {
+    match value {
+        "0" | "1" => Ok(value == "1"),
+        _ => Err(Error::about(value, "is neither 0 nor 1")),
+    }
+}
+
+fn help(_: &Kernel, out: &mut dyn Write) -> Result<(), Error> {
+    let filters = filters::File::all().map(|(name, _)| name);
+    FILES.iter().map(|file| file.0).chain(filters).try_for_each(|name| line(out, name))
+}
+
+fn current_tracer(_: &Kernel, out: &mut dyn Write) -> Result<(), Error> {
+    SETTINGS.with(|settings| match settings.activities[GLOBAL.index] {
+        Activity::Graph(_) => line(out, "function_graph"),
+        Activity::Functions => line(out, "function"),
+        _ => line(out, "nop"),
+    })
+}
+
+/// Unlike in Linux, `nop` leaves the trace to be read.
+fn set_tracer(kernel: &'static Kernel, name: &str) -> Result<(), Error> {
+    let traces_functions = match name {
+        "function" => Some(true),
+        "function_graph" => Some(false),
+        "nop" => None,
+        _ => return Err(Error::about(name, "is no tracer; use function_graph, function or nop")),
+    };
+    change(|_, settings| {
+        let activity = &mut settings.activities[GLOBAL.index];
+        if traces_functions == Some(false) && matches!(activity, Activity::Graph(_)) {
+            return Ok(());
+        }
+        activity.stop();
+        TRACES_FUNCTIONS.store(false, Relaxed);
+        let Some(traces_functions) = traces_functions else { return Ok(()) };
+        if SHOWS_FUNCTIONS.load(Relaxed) != traces_functions {
+            clear(kernel, "")?;
+            SHOWS_FUNCTIONS.store(traces_functions, Relaxed);
+        }
+        *activity = if traces_functions { Activity::Functions } else { Activity::graph(&GRAPH)? };
+        TRACES_FUNCTIONS.store(traces_functions, Relaxed);
+        Ok(())
+    })
+}
+
+fn set_tracing_on(kernel: &Kernel, value: &str) -> Result<(), Error> {
+    let on = is_on(value)?;
+    if on {
+        fault::resume(|function| _ = kernel.sites.find(function).inspect(|site| site.forbid()));
+    }
+    IS_RECORDING.store(on, Relaxed);
+    Ok(())
+}
+
+fn clear(_: &Kernel, value: &str) -> Result<(), Error> {
+    match value {
+        "" => crate::read_events(&mut |_, _| ()),
+        _ => Err(Error::new("`trace=` clears the trace and takes no value; see trace_marker")),
+    }
+}
+
+fn mark(_: &Kernel, text: &str) -> Result<(), Error> {
+    crate::comment!("{text}");
+    Ok(())
+}
+
+fn profile_enabled(_: &Kernel, out: &mut dyn Write) -> Result<(), Error> {
+    SETTINGS.with(|settings| line(out, u8::from(settings.profiler.is_running())))
+}
+
+fn set_profile_enabled(_: &Kernel, value: &str) -> Result<(), Error> {
+    let on = is_on(value)?;
+    change(|kernel, settings| {
+        if !on {
+            settings.profiler.stop();
+        } else if !settings.profiler.is_running() {
+            profiler::reset(kernel);
+            settings.profiler = Activity::graph(&PROFILER)?;
+        }
+        Ok(())
+    })
+}
+
+fn set_syscalls(_: &Kernel, value: &str) -> Result<(), Error> {
+    is_on(value).map(|on| TRACES_SYSCALLS.store(on, Relaxed))
+}
+
+fn available_functions(kernel: &Kernel, out: &mut dyn Write) -> Result<(), Error> {
+    forbid_entry_points(kernel);
+    functions(kernel, |site| !site.is_forbidden(), out)
+}
+
+fn functions(
+    kernel: &Kernel,
+    is_listed: fn(&Site) -> bool,
+    out: &mut dyn Write,
+) -> Result<(), Error> {
+    let mut listed = kernel.sites.iter().filter(|site| is_listed(site));
+    SETTINGS.with(|_| listed.try_for_each(|site| line(out, name_of(site.address()))))
+}
+
+fn buffer_size(kernel: &Kernel, out: &mut dyn Write) -> Result<(), Error> {
+    line(out, kernel.cpus[0].ring.capacity() * size_of::<Cell>() / 1024)
+}

@@ -1,0 +1,228 @@
+//! The files that every user has: its filters.
+
+use core::fmt::Write;
+use core::sync::atomic::Ordering::Relaxed;
+
+use arrayvec::ArrayVec;
+use fgraph_core::{Nanos, Ticks};
+
+use super::settings::{LISTS, List};
+use super::{Settings, Value, items, number, options, pattern};
+use crate::Error;
+use crate::filter::{Filter, GLOBAL, MAX_FILTERED_TASKS};
+use crate::modules::symbol_name;
+use crate::read::Lines;
+use crate::setup::Kernel;
+use crate::triggers::{TRIGGERS, UNLIMITED};
+
+const NANOS_PER_MICRO: u64 = 1000;
+/// The place of `set_ftrace_filter` in [`LISTS`]. It holds the triggers too.
+const FTRACE_FILTER: usize = 0;
+
+#[derive(Clone, Copy)]
+pub enum File {
+    List(usize),
+    Depth,
+    Threshold,
+    Tasks,
+    Cpus,
+    Options,
+}
+
+const OTHERS: [(&str, File); 5] = [
+    ("max_graph_depth", File::Depth),
+    ("tracing_thresh", File::Threshold),
+    ("set_ftrace_pid", File::Tasks),
+    ("tracing_cpumask", File::Cpus),
+    ("trace_options", File::Options),
+];
+
+pub fn no_filter(name: &str) -> Error {
+    Error::about(name, "is not a filter, and a user has only those")
+}
+
+impl File {
+    pub fn all() -> impl Iterator<Item = (&'static str, Self)> {
+        LISTS.iter().enumerate().map(|(index, list)| (list.0, Self::List(index))).chain(OTHERS)
+    }
+
+    pub fn named(name: &str) -> Option<Self> {
+        Self::all().find(|(known, _)| *known == name).map(|(_, file)| file)
+    }
+
+    pub fn changes_sites(self) -> bool {
+        matches!(self, Self::List(_))
+    }
+
+    pub(super) fn read(
+        self,
+        kernel: &Kernel,
+        settings: &Settings,
+        filter: &Filter,
+        out: &mut dyn Write,
+    ) -> Result<(), Error> {
+        let out = &mut Lines::<128>::new(out);
+        Ok(match self {
+            Self::List(list) => {
+                items(&settings.lists[filter.index][list])
+                    .try_for_each(|it| writeln!(out, "{it}"))?;
+                if holds_triggers(filter, list) { write_triggers(settings, out) } else { Ok(()) }
+            }
+            Self::Depth => writeln!(out, "{}", filter.max_graph_depth.load(Relaxed)),
+            Self::Threshold => {
+                let threshold = kernel.rate.nanos(Ticks(filter.threshold.load(Relaxed)));
+                writeln!(out, "{}", threshold.0 / NANOS_PER_MICRO)
+            }
+            Self::Tasks => filter.task_numbers().try_for_each(|task| writeln!(out, "{task}")),
+            Self::Cpus => {
+                for cpus in kernel.cpus.chunks(4).rev() {
+                    let bits = cpus.iter().map(|cpu| u8::from(filter.has_cpu(cpu)));
+                    write!(out, "{:x}", bits.rfold(0, |digit, bit| digit << 1 | bit))?;
+                }
+                writeln!(out)
+            }
+            Self::Options => options::read(filter, out),
+        }?)
+    }
+
+    pub(super) fn write(
+        self,
+        kernel: &Kernel,
+        settings: &mut Settings,
+        filter: &Filter,
+        value: Value,
+    ) -> Result<(), Error> {
+        match self {
+            Self::List(list) => {
+                set_list(kernel, settings, filter, list, value)?;
+                settings.mark(kernel, filter);
+            }
+            Self::Depth => filter.max_graph_depth.store(number(value.text)?, Relaxed),
+            Self::Threshold => {
+                let nanos = u64::from(number::<u32>(value.text)?) * NANOS_PER_MICRO;
+                filter.threshold.store(kernel.rate.ticks(Nanos(nanos)).0, Relaxed);
+            }
+            Self::Tasks => set_tasks(filter, value)?,
+            Self::Cpus => set_cpus(kernel, filter, value.text)?,
+            Self::Options => options::write(filter, value.text)?,
+        }
+        Ok(())
+    }
+}
+
+fn holds_triggers(filter: &Filter, list: usize) -> bool {
+    (filter.index, list) == (GLOBAL.index, FTRACE_FILTER)
+}
+
+/// Nothing changes if any item is refused. As in Linux, triggers leave the patterns alone.
+fn set_list(
+    kernel: &Kernel,
+    settings: &mut Settings,
+    filter: &Filter,
+    list: usize,
+    value: Value,
+) -> Result<(), Error> {
+    let check = |pattern: &str| {
+        let traceable = kernel.sites.iter().filter(|site| !site.is_forbidden());
+        pattern::check(pattern, traceable.filter_map(|site| symbol_name(site.address())))
+    };
+    if let Some(trigger) = Trigger::parse(value.text).filter(|_| holds_triggers(filter, list)) {
+        return trigger?.apply(settings, check);
+    }
+    let old = &mut settings.lists[filter.index][list];
+    let removed = items(value.text).filter_map(|item| item.strip_prefix('!'));
+    if let Some(absent) = removed.clone().find(|&gone| items(old).all(|item| item != gone)) {
+        return Err(Error::about(absent, "is not in the list; read the file to see what is"));
+    }
+    let added = items(value.text).filter(|item| !item.starts_with('!'));
+    added.clone().try_for_each(check)?;
+
+    let keeps = value.appends || removed.clone().next().is_some();
+    let kept = items(old).filter(|&item| keeps && removed.clone().all(|gone| gone != item));
+    let mut new = List::new();
+    kept.chain(added).try_for_each(|item| write!(new, "{item} ")).map_err(|_| {
+        Error::with_number("a list holds", new.capacity(), "bytes of patterns; use wildcards")
+    })?;
+    *old = new;
+    Ok(())
+}
+
+/// `PATTERN:traceon[:COUNT]`, or the same with `traceoff`. A leading `!` removes it.
+struct Trigger<'a> {
+    pattern: &'a str,
+    turns_on: bool,
+    count: u64,
+}
+
+impl<'a> Trigger<'a> {
+    fn parse(text: &'a str) -> Option<Result<Self, Error>> {
+        let split = |command, turns_on| Some((text.split_once(command)?, turns_on));
+        let ((pattern, rest), turns_on) = split(":traceon", true).or(split(":traceoff", false))?;
+        let count = match rest.strip_prefix(':') {
+            _ if items(text).count() > 1 => Err(Error::about(text, "is not one trigger alone")),
+            _ if rest.is_empty() => Ok(UNLIMITED),
+            count => number(count?),
+        };
+        Some(count.map(|count| Self { pattern, turns_on, count }))
+    }
+
+    fn apply(
+        self,
+        settings: &mut Settings,
+        check: impl Fn(&str) -> Result<(), Error>,
+    ) -> Result<(), Error> {
+        let pattern = self.pattern.trim_start_matches('!');
+        let same = settings.triggers.iter().zip(&TRIGGERS).position(|(known, trigger)| {
+            known.as_str() == pattern && trigger.turns_on.load(Relaxed) == self.turns_on
+        });
+        if self.pattern.starts_with('!') {
+            let same = same.ok_or_else(|| Error::about(pattern, "has no such trigger"))?;
+            settings.triggers[same].clear();
+            return Ok(());
+        }
+        check(pattern)?;
+        let place = same.or(settings.triggers.iter().position(|known| known.is_empty()));
+        let place = place.ok_or(Error::new("there are eight triggers; remove one with `!`"))?;
+        settings.triggers[place] =
+            pattern.try_into().map_err(|_| Error::about(pattern, "is too long; use wildcards"))?;
+        TRIGGERS[place].turns_on.store(self.turns_on, Relaxed);
+        TRIGGERS[place].count.store(self.count, Relaxed);
+        Ok(())
+    }
+}
+
+fn write_triggers(settings: &Settings, out: &mut dyn Write) -> core::fmt::Result {
+    let triggers = settings.triggers.iter().zip(&TRIGGERS);
+    triggers.filter(|(pattern, _)| !pattern.is_empty()).try_for_each(|(pattern, trigger)| {
+        let command = if trigger.turns_on.load(Relaxed) { "traceon" } else { "traceoff" };
+        match trigger.count.load(Relaxed) {
+            UNLIMITED => writeln!(out, "{pattern}:{command}:unlimited"),
+            count => writeln!(out, "{pattern}:{command}:count={count}"),
+        }
+    })
+}
+
+fn set_tasks(filter: &Filter, value: Value) -> Result<(), Error> {
+    let kept = filter.task_numbers().filter(|_| value.appends).map(Ok);
+    let mut tasks = ArrayVec::<u32, MAX_FILTERED_TASKS>::new();
+    for task in kept.chain(items(value.text).map(number)) {
+        let too_many = Error::with_number("a filter holds at most", MAX_FILTERED_TASKS, "tasks");
+        tasks.try_push(task?).map_err(|_| too_many)?;
+    }
+    filter.tasks.iter().zip(&tasks).for_each(|(place, &task)| place.store(task, Relaxed));
+    filter.task_count.store(tasks.len(), Relaxed);
+    Ok(())
+}
+
+fn set_cpus(kernel: &Kernel, filter: &Filter, mask: &str) -> Result<(), Error> {
+    let digits = mask.trim_start_matches("0x").chars().rev().filter(|&digit| digit != ',');
+    let mut digits = digits.map(|digit| digit.to_digit(16));
+    if mask.is_empty() || digits.clone().any(|digit| digit.is_none()) {
+        return Err(Error::about(mask, "is not a mask in hexadecimal, such as 3 for CPUs 0 and 1"));
+    }
+    for cpus in kernel.cpus.chunks(4) {
+        let digit = digits.next().flatten().unwrap_or(0);
+        cpus.iter().zip(0..).for_each(|(cpu, bit)| filter.set_cpu(cpu, digit >> bit & 1 != 0));
+    }
+    Ok(())
+}

@@ -1,0 +1,156 @@
+//! What has been asked for, and making the sites match it.
+
+use core::sync::atomic::Ordering::Relaxed;
+
+use arrayvec::{ArrayString, ArrayVec};
+use fgraph_arch_x86_64::kernel::{Patch, entry_points, patch_live};
+use fgraph_core::CodeAddress;
+use fgraph_graph::filter::Marks;
+use fgraph_graph::{GraphUser, Registration};
+
+use super::matches_any;
+use crate::engine::REGISTRY;
+use crate::filter::{self, FILTERS, Filter, GLOBAL};
+use crate::modules::symbol_name;
+use crate::setup::{Kernel, hook_traps};
+use crate::sites::Site;
+use crate::triggers::MAX_TRIGGERS;
+use crate::{Error, cpu};
+
+/// Patterns, each followed by a space.
+pub type List = ArrayString<512>;
+
+/// What each of a filter's lists does to functions: the marks, and whether it is those that match
+/// that get them, rather than all the others.
+pub const LISTS: [(&str, Marks, bool); 4] = [
+    ("set_ftrace_filter", Marks::UNHOOKED, false),
+    ("set_ftrace_notrace", Marks::UNHOOKED, true),
+    ("set_graph_function", Marks::NOT_ROOT, false),
+    ("set_graph_notrace", Marks::NOTRACE, true),
+];
+
+/// What a user is doing.
+pub enum Activity {
+    /// There is no user.
+    Vacant,
+    /// There is one, which hears nothing.
+    Stopped,
+    Functions,
+    Graph(Registration),
+}
+
+impl Activity {
+    pub fn graph(user: &'static GraphUser) -> Result<Self, Error> {
+        REGISTRY.register(user).map(Self::Graph).map_err(|_| {
+            Error::new("there are four graph users, counting the tracer and the profiler; stop one")
+        })
+    }
+
+    pub fn is_vacant(&self) -> bool {
+        matches!(self, Self::Vacant)
+    }
+
+    pub fn is_running(&self) -> bool {
+        matches!(self, Self::Functions | Self::Graph(_))
+    }
+
+    pub fn stop(&mut self) {
+        if let Self::Graph(registration) = core::mem::replace(self, Self::Stopped) {
+            registration.unregister();
+        }
+    }
+}
+
+pub struct Settings {
+    /// By filter. The first is `current_tracer`.
+    pub activities: [Activity; FILTERS],
+    pub profiler: Activity,
+    /// By filter, then as in [`LISTS`].
+    pub lists: [[List; LISTS.len()]; FILTERS],
+    /// The pattern of each trigger, or nothing.
+    pub triggers: [ArrayString<64>; MAX_TRIGGERS],
+    /// It lives here because a kernel's stack is small.
+    batch: ArrayVec<Patch, 256>,
+}
+
+impl Settings {
+    pub const fn new() -> Self {
+        Self {
+            activities: [const { Activity::Vacant }; _],
+            profiler: Activity::Vacant,
+            lists: [[List::new_const(); _]; _],
+            triggers: [ArrayString::new_const(); _],
+            batch: ArrayVec::new_const(),
+        }
+    }
+
+    /// Makes `filter` let everything pass.
+    pub fn reset(&mut self, kernel: &Kernel, filter: &Filter) {
+        filter.reset(kernel);
+        self.lists[filter.index].iter_mut().for_each(List::clear);
+        self.mark(kernel, filter);
+    }
+
+    /// Writes into each site what the lists of `filter` say about it.
+    pub fn mark(&self, kernel: &Kernel, filter: &Filter) {
+        for site in kernel.sites.iter() {
+            let name = symbol_name(site.address());
+            let lists = self.lists[filter.index].iter().zip(LISTS);
+            let marks = lists.fold(Marks::NONE, |all, (list, (_, marks, marks_matches))| {
+                all.with(marks, !list.is_empty() && matches_any(list, name) == marks_matches)
+            });
+            site.marks[filter.index].store(marks.0, Relaxed);
+            if filter.index == GLOBAL.index {
+                let fired = self.triggers.iter().map(|pattern| matches_any(pattern, name));
+                site.triggers.store(fired.rfold(0, |bits, it| bits << 1 | u8::from(it)), Relaxed);
+            }
+        }
+    }
+
+    pub fn mark_all(&self, kernel: &Kernel) {
+        filter::ALL.iter().for_each(|filter| self.mark(kernel, filter));
+    }
+
+    /// Turns on the sites that some user needs, and turns off the others.
+    pub fn patch(&mut self, kernel: &Kernel) {
+        // The kernel may have changed its handlers since the last time.
+        if let Err(error) = hook_traps() {
+            return log::error!("{error}");
+        }
+        forbid_entry_points(kernel);
+        let mut patched = 0;
+        let mut sites = kernel.sites.iter().peekable();
+        while let Some(site) = sites.next() {
+            if self.needs(site) != site.is_on() {
+                self.batch.push(site.turn(!site.is_on()));
+            }
+            if self.batch.is_full() || sites.peek().is_none() && !self.batch.is_empty() {
+                let sync =
+                    || while cpu::sync(kernel).inspect_err(|it| log::warn!("{it}")).is_err() {};
+                // SAFETY: the sites are in the table, and so are one instruction each. Every online
+                // CPU has the stubs, and `self` is behind a lock.
+                unsafe { patch_live(&self.batch, sync) };
+                patched += self.batch.drain(..).count();
+            }
+        }
+        log::debug!("patched {patched} sites");
+    }
+
+    fn needs(&self, site: &Site) -> bool {
+        let mut users = self.activities.iter().zip(&filter::ALL);
+        !site.is_forbidden()
+            && (users.any(|(user, filter)| user.is_running() && filter.hooks(site))
+                || self.profiler.is_running() && GLOBAL.hooks(site)
+                || site.triggers.load(Relaxed) != 0)
+    }
+}
+
+/// A function that the CPU enters by itself has no return address to swap.
+pub fn forbid_entry_points(kernel: &Kernel) {
+    /// A site may follow `endbr64`, a prefix, or both.
+    const OFFSETS: [usize; 4] = [0, 1, 4, 5];
+    for entry in entry_points() {
+        let sites = OFFSETS.map(|offset| CodeAddress(entry.0.wrapping_add(offset)));
+        sites.into_iter().find_map(|address| kernel.sites.find(address)).inspect(|it| it.forbid());
+    }
+}

@@ -1,0 +1,57 @@
+//! What can go wrong on the control path.
+
+use core::fmt;
+
+/// The start of a word that an [`Error`] is about.
+type Word = heapless::String<48>;
+
+/// Why a request was refused. Its text names the cause and the way out.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Error(Cause);
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+enum Cause {
+    Fixed(&'static str),
+    /// A word, and what is wrong with it.
+    Word(Word, &'static str),
+    /// A number, between two halves of a sentence.
+    Number(&'static str, usize, &'static str),
+}
+
+impl Error {
+    /// Another request holds the lock that this one needs. Trying again later may work.
+    pub const BUSY: Self = Self::new("the tracer is busy with another request; try again");
+
+    pub(crate) const fn new(text: &'static str) -> Self {
+        Self(Cause::Fixed(text))
+    }
+
+    pub(crate) fn about(word: &str, complaint: &'static str) -> Self {
+        let mut start = Word::new();
+        // A long word is known well enough by its start.
+        _ = word.chars().try_for_each(|character| start.push(character));
+        Self(Cause::Word(start, complaint))
+    }
+
+    pub(crate) const fn with_number(before: &'static str, n: usize, after: &'static str) -> Self {
+        Self(Cause::Number(before, n, after))
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.0 {
+            Cause::Fixed(text) => f.write_str(text),
+            Cause::Word(word, complaint) => write!(f, "`{}` {complaint}", word.escape_debug()),
+            Cause::Number(before, number, after) => write!(f, "{before} {number} {after}"),
+        }
+    }
+}
+
+impl core::error::Error for Error {}
+
+impl From<fmt::Error> for Error {
+    fn from(_: fmt::Error) -> Self {
+        Self::new("the output could not be written")
+    }
+}

@@ -1,0 +1,85 @@
+//! Events besides calls: comments and system calls.
+
+use core::fmt::{self, Write};
+use core::sync::atomic::AtomicBool;
+use core::sync::atomic::Ordering::Relaxed;
+
+use arrayvec::ArrayString;
+use fgraph_core::record::{Cell, Kind};
+use fgraph_core::{CodeAddress, Ticks};
+use fgraph_kernel_format::{BYTES_PER_CELL, MAX_PAYLOAD_CELLS, MAX_TEXT, pack};
+
+use crate::cpu::Cpu;
+use crate::engine::REGISTRY;
+use crate::recorder::{self, GRAPH, IS_RECORDING};
+use crate::tasks::untraced;
+
+/// `events/syscalls/enable`.
+pub static TRACES_SYSCALLS: AtomicBool = AtomicBool::new(false);
+
+/// Puts a comment into the graph, formatted as by `format!`. It is safe in any context.
+#[macro_export]
+macro_rules! comment {
+    ($($format:tt)*) => { $crate::comment(::core::format_args!($($format)*)) };
+}
+
+/// Puts `text` into the graph. Past 120 bytes it is cut, and ends in `...`.
+pub fn comment(text: fmt::Arguments) {
+    if IS_RECORDING.load(Relaxed) {
+        with_text(text, |payload| write(Kind::Comment, payload));
+    }
+}
+
+/// As [`comment`], whatever the filters say. Interrupts must be masked.
+pub fn remark(text: fmt::Arguments) {
+    with_text(text, |payload| {
+        recorder::write(header(Kind::Comment, Cpu::with(Cpu::now).unwrap_or_default()), payload);
+    });
+}
+
+/// The current task has made system call `number`.
+pub fn syscall_enter(number: u64, arguments: &[u64; 6]) {
+    if TRACES_SYSCALLS.load(Relaxed) {
+        let words = core::iter::once(number).chain(arguments.iter().copied());
+        write(Kind::SyscallEnter, &pack::<4>(words.flat_map(u64::to_le_bytes)));
+    }
+}
+
+/// System call `number` of the current task is about to return `result`.
+pub fn syscall_exit(number: u64, result: i64) {
+    if TRACES_SYSCALLS.load(Relaxed) {
+        let words = [number, result as u64].into_iter();
+        write(Kind::SyscallExit, &pack::<2>(words.flat_map(u64::to_le_bytes)));
+    }
+}
+
+fn write(kind: Kind, payload: &[Cell]) {
+    recorder::write_now(|time| header(kind, time), payload);
+}
+
+/// A header at the depth that a call would have here.
+fn header(kind: Kind, time: Ticks) -> Cell {
+    let depth = Cpu::with_task(|_, task| REGISTRY.depth(&GRAPH, task.calls.stack().top().frames()));
+    Cell::call(kind, time, CodeAddress(0), depth.unwrap_or(0))
+}
+
+fn with_text(text: fmt::Arguments, work: impl FnOnce(&[Cell])) {
+    let mut buffer = Clipped(ArrayString::new());
+    // An error only says that the text was cut.
+    _ = untraced(|| buffer.write_fmt(text));
+    let text = buffer.0.trim_end_matches('\n');
+    work(&pack::<MAX_PAYLOAD_CELLS>(text.bytes())[..text.len().div_ceil(BYTES_PER_CELL)]);
+}
+
+struct Clipped(ArrayString<MAX_TEXT>);
+
+impl Write for Clipped {
+    fn write_str(&mut self, text: &str) -> fmt::Result {
+        const ELLIPSIS: &str = "...";
+        text.chars().try_for_each(|character| self.0.try_push(character)).map_err(|_| {
+            self.0.truncate(self.0.floor_char_boundary(MAX_TEXT - ELLIPSIS.len()));
+            self.0.push_str(ELLIPSIS);
+            fmt::Error
+        })
+    }
+}

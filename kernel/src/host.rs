@@ -1,0 +1,48 @@
+//! What a kernel tells the tracer about itself.
+
+use fgraph_core::Clock;
+
+/// A kernel, as the tracer needs to know it. Write `Host { ..., ..Host::DEFAULT }`, so that later
+/// fields do no harm.
+#[derive(Clone, Copy, Debug)]
+pub struct Host {
+    /// How many CPUs may run.
+    pub cpus: usize,
+    /// The number of this CPU, from 0, or `None` while it cannot tell yet.
+    ///
+    /// It is called several times for each traced call, with interrupts masked and from any
+    /// context. [`init`](crate::init) calls it once to learn which functions it runs, and never
+    /// traces those, so it should always run the same ones.
+    pub cpu: fn() -> Option<usize>,
+    /// The time in ticks. The rules of [`cpu`](Self::cpu) apply. By default, the time-stamp counter.
+    pub clock: fn() -> u64,
+    /// Ticks per second, or 0 to time the time-stamp counter against the PIT.
+    pub hertz: u64,
+    /// Sends every other CPU an interrupt whose handler calls
+    /// [`interrupt_enter`](crate::interrupt_enter), and does not wait. By default it does nothing,
+    /// and patching waits for their timers.
+    pub interrupt_others: fn(),
+    /// How many tasks may exist at once, besides the idle ones. Further tasks run untraced.
+    pub tasks: usize,
+    /// How many traced calls a task may have in progress. Deeper ones count as lost.
+    pub depth: usize,
+    /// How many sites all [`Module`](crate::Module)s together may have.
+    pub module_sites: usize,
+    /// Patterns of functions that must never be traced, as `set_ftrace_notrace` takes them.
+    pub never_trace: &'static str,
+}
+
+impl Host {
+    /// A kernel with one CPU, 64 tasks of 48 calls each, and no modules.
+    pub const DEFAULT: Self = Self {
+        cpus: 1,
+        cpu: || Some(0),
+        clock: || fgraph_arch_x86_64::Cpu::now().0,
+        hertz: 0,
+        interrupt_others: || (),
+        tasks: 64,
+        depth: 48,
+        module_sites: 0,
+        never_trace: "",
+    };
+}

@@ -1,0 +1,202 @@
+//! Where sites and names come from: the kernel's own image, and modules that it loads later.
+
+use core::fmt::Display;
+use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use core::sync::atomic::{AtomicPtr, AtomicUsize};
+use core::{ptr, slice};
+
+use fgraph_arch_x86_64::kernel::patch_alone;
+use fgraph_arch_x86_64::site::CALL_SIZE;
+use fgraph_core::CodeAddress;
+use fgraph_kernel_format::symbols::Table;
+
+use crate::setup::Kernel;
+use crate::sites::Hook;
+use crate::{Error, control, engine, read};
+
+const MAX_NAMED_MODULES: usize = 64;
+
+/// The start and the length of each loaded module's symbol table.
+static TABLES: [(AtomicPtr<u8>, AtomicUsize); MAX_NAMED_MODULES] =
+    [const { (AtomicPtr::new(ptr::null_mut()), AtomicUsize::new(0)) }; _];
+
+// Linkers define these for any section whose name could be a variable's. Weak references give
+// zero for a section that the kernel does not have.
+core::arch::global_asm!(
+    ".pushsection .data.rel.ro.fgraph, \"aw\", @progbits",
+    ".balign 8",
+    ".globl fgraph_sections",
+    ".hidden fgraph_sections",
+    "fgraph_sections:",
+    ".irp section, __patchable_function_entries, __mcount_loc, fgraph_symbols",
+    ".weak __start_\\section, __stop_\\section",
+    ".quad __start_\\section, __stop_\\section",
+    ".endr",
+    ".popsection",
+);
+
+unsafe extern "C" {
+    safe static fgraph_sections: [[usize; 2]; 3];
+}
+
+fn section(index: usize) -> &'static [u8] {
+    match fgraph_sections[index] {
+        [0, _] => &[],
+        // SAFETY: the linker gave these as the bounds of a section, which nothing writes.
+        [start, end] => unsafe { slice::from_raw_parts(start as *const u8, end - start) },
+    }
+}
+
+/// The entries of the compiler's tables of sites.
+pub fn kernel_sites() -> impl Iterator<Item = usize> {
+    let words = [section(0), section(1)].into_iter().flat_map(|bytes| bytes.as_chunks().0);
+    words.map(|&word| usize::from_le_bytes(word))
+}
+
+pub fn check_kernel() -> Result<(), Error> {
+    if kernel_sites().next().is_none() {
+        return Err(Error::new(
+            "the kernel has no trace sites; build it with -Zpatchable-function-entry=5 (rustc), \
+             -fpatchable-function-entry=5 or -pg -mfentry -mrecord-mcount, and link with fgraph.ld",
+        ));
+    }
+    if kernel_sites().any(|site| site == engine::first_function().0) {
+        return Err(Error::new(
+            "fgraph itself was built with trace sites; give the flag to the kernel's crates alone, \
+             as `cargo rustc -- -Zpatchable-function-entry=5` does",
+        ));
+    }
+    Ok(())
+}
+
+/// The kernel's own symbol table, if `fgraph symbols` has written it.
+pub fn kernel_symbols() -> Option<Table<'static>> {
+    Table::new(section(2))
+}
+
+/// The name of the function that `address` lies in, if a symbol table has it. A module's names
+/// last only as long as the module.
+pub fn symbol_name(address: CodeAddress) -> Option<&'static str> {
+    let modules = TABLES.iter().filter_map(|(start, length)| {
+        let start = ptr::NonNull::new(start.load(Acquire))?;
+        // SAFETY: `Module::load` stored the parts of a slice that lasts until `unload`.
+        Table::new(unsafe { slice::from_raw_parts(start.as_ptr(), length.load(Relaxed)) })
+    });
+    let mut tables = kernel_symbols().into_iter().chain(modules);
+    tables.find_map(|table| table.find(address.0 as u64)).map(|symbol| symbol.name)
+}
+
+/// The name at `address`, or else the address.
+pub fn name_of(address: CodeAddress) -> impl Display {
+    core::fmt::from_fn(move |f| match symbol_name(address) {
+        Some(name) => f.pad(name),
+        None => write!(f, "{address:?}"),
+    })
+}
+
+/// Where the instruction to patch is, for an `entry` of a compiler's table, and what it calls.
+///
+/// # Safety
+///
+/// The entry must be zero, as for a discarded function, or point at code.
+unsafe fn decode(entry: usize) -> Option<(CodeAddress, Hook)> {
+    const ENDBR64: [u8; 4] = [0xf3, 0x0f, 0x1e, 0xfa];
+    // SAFETY: code, and at least a return instruction after it.
+    let read = |address: usize| unsafe { (address as *const [u8; CALL_SIZE]).read_volatile() };
+    let site = CodeAddress(match read(Some(entry).filter(|&entry| entry != 0)?) {
+        [start @ .., _] if start == ENDBR64 => entry + ENDBR64.len(),
+        // A linker has shortened an indirect call, and padded it with a prefix.
+        [0x67, 0xe8, ..] => entry + 1,
+        _ => entry,
+    });
+    let bytes = read(site.0);
+    // A longer NOP would be cut in two.
+    let is_padding = matches!(bytes, [0x90, 0x90, 0x90, 0x90, 0x90] | [0x0f, 0x1f, 0x44, 0x00, _]);
+    let fits = |hook: &Hook| hook.call_from(site).is_some_and(|call| is_padding || call == bytes);
+    [Hook::Fentry, Hook::Mcount].into_iter().find(fits).map(|hook| (site, hook))
+}
+
+/// Makes sites, which are NOPs, of the `entries` of a compiler's table.
+///
+/// # Safety
+///
+/// Nothing may be running the code that they point at.
+pub unsafe fn adopt(kernel: &Kernel, entries: impl Iterator<Item = usize>) -> Result<(), Error> {
+    let mut unused = kernel.sites.unused();
+    for entry in entries {
+        // SAFETY: the entry is the compiler's.
+        match unsafe { decode(entry) } {
+            Some((address, _)) if kernel.sites.find(address).is_some() => {}
+            Some((address, hook)) => {
+                let site = kernel.sites.add(unused.next().ok_or(NO_ROOM)?, address, hook);
+                if control::matches_any(kernel.host.never_trace, symbol_name(address)) {
+                    site.forbid();
+                }
+                // SAFETY: the bytes are those of a site, and the caller's promise.
+                unsafe { patch_alone(site.turn(false)) };
+            }
+            None if entry == 0 => {}
+            None => {
+                log::warn!("{entry:#x} holds no site that can call the tracer; it is left alone")
+            }
+        }
+    }
+    Ok(())
+}
+
+const NO_ROOM: Error =
+    Error::new("there is no room for the module; raise the host's `module_sites`");
+
+/// Code that the kernel has loaded, within 2 GiB of the tracer.
+#[derive(Clone, Copy, Debug)]
+pub struct Module {
+    /// Its `__patchable_function_entries` or `__mcount_loc` section, relocated.
+    pub sites: &'static [usize],
+    /// Its `fgraph_symbols` section, where it was linked to lie among the code. It may be empty.
+    pub symbols: &'static [u8],
+}
+
+impl Module {
+    /// Adds the module's sites and names. The filters in force apply to them at once.
+    ///
+    /// # Safety
+    ///
+    /// Its code must not have run yet. It must stay in place until [`unload`](Self::unload).
+    pub unsafe fn load(self) -> Result<(), Error> {
+        control::change(|kernel, settings| {
+            if kernel.sites.unused().count() < self.sites.len() {
+                return Err(NO_ROOM);
+            }
+            if Table::new(self.symbols).is_some() {
+                let free = TABLES.iter().find(|(start, _)| start.load(Relaxed).is_null());
+                let (start, length) = free.ok_or(Error::new("too many modules; unload one"))?;
+                length.store(self.symbols.len(), Relaxed);
+                start.store(self.symbols.as_ptr().cast_mut(), Release);
+            }
+            // SAFETY: the caller's promise.
+            unsafe { adopt(kernel, self.sites.iter().copied()) }?;
+            settings.mark_all(kernel);
+            Ok(())
+        })
+    }
+
+    /// Forgets the module. Events that are still to be read show addresses for its functions.
+    ///
+    /// # Safety
+    ///
+    /// It must be loaded and still in place, and none of its code may be running or run again.
+    pub unsafe fn unload(self) -> Result<(), Error> {
+        read::without_readers(|| {
+            control::change(|kernel, _| {
+                // SAFETY: the entries are those that were loaded.
+                let sites = self.sites.iter().filter_map(|&entry| unsafe { decode(entry) });
+                sites.for_each(|(address, _)| kernel.sites.remove(address));
+                for (start, _) in &TABLES {
+                    let table = self.symbols.as_ptr().cast_mut();
+                    _ = start.compare_exchange(table, ptr::null_mut(), Release, Relaxed);
+                }
+                Ok(())
+            })
+        })
+    }
+}

@@ -1,0 +1,82 @@
+//! The trace as lines for `fgraph import`.
+
+use core::fmt::{Result, Write};
+use core::sync::atomic::Ordering::Relaxed;
+
+use arrayvec::ArrayVec;
+use fgraph_core::record::Cell;
+use fgraph_kernel_format::dump::{Header, Line, MAX_CELLS};
+
+use super::merge::Merger;
+use super::{Lines, Stamp, Taking};
+use crate::control::RETVAL;
+use crate::cpu::Cpu;
+use crate::setup::Kernel;
+use crate::{engine, modules, tasks};
+
+/// Enough for the longest line of records.
+const LINE_LENGTH: usize = 384;
+
+/// Takes the trace and writes it. `events` counts what all dumps so far stand for.
+pub fn write(
+    kernel: &Kernel,
+    merger: &mut Merger,
+    events: &mut u64,
+    out: &mut dyn Write,
+) -> Result {
+    let out = &mut Lines::<LINE_LENGTH>::new(out);
+    header(kernel, *events, false).write(out)?;
+    for address in kernel.sites.iter().map(|site| site.address()) {
+        let is_own =
+            modules::kernel_symbols().is_some_and(|it| it.find(address.0 as u64).is_some());
+        if let Some(name) = modules::symbol_name(address).filter(|_| !is_own) {
+            Line::Name(address.0 as u64, name).write(out)?;
+        }
+    }
+
+    let mut run = Run { first: None, cells: ArrayVec::new() };
+    merger.run(kernel, Taking::Records, &mut |stamp, event, record| {
+        let is_elsewhere = |(it, _): (Stamp, _)| (it.cpu, it.task) != (stamp.cpu, stamp.task);
+        if run.first.is_some_and(is_elsewhere)
+            || run.cells.remaining_capacity() <= record.payload.len()
+        {
+            run.flush(out)?;
+        }
+        run.first.get_or_insert((stamp, *events));
+        run.cells.extend([record.header].iter().chain(record.payload).copied());
+        *events += event.weight();
+        Ok(())
+    })?;
+    run.flush(out)?;
+    header(kernel, *events, true).write(out)
+}
+
+fn header(kernel: &Kernel, events: u64, is_end: bool) -> Line<'static> {
+    Line::Header(Header {
+        boot: kernel.boot,
+        hertz: kernel.rate.hertz(),
+        anchor: engine::return_handler().0 as u64,
+        is_end,
+        has_results: RETVAL.load(Relaxed),
+        untraced: tasks::UNTRACED.load(Relaxed),
+        now: Cpu::with(Cpu::now).unwrap_or(kernel.boot),
+        events,
+    })
+}
+
+/// The records of the next line.
+struct Run {
+    /// The first one's stamp, and the events before it.
+    first: Option<(Stamp, u64)>,
+    cells: ArrayVec<Cell, MAX_CELLS>,
+}
+
+impl Run {
+    fn flush(&mut self, out: &mut dyn Write) -> Result {
+        if let Some((Stamp { cpu, task, .. }, events)) = self.first.take() {
+            Line::Records { events, cpu, task, cells: &self.cells }.write(out)?;
+        }
+        self.cells.clear();
+        Ok(())
+    }
+}

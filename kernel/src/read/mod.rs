@@ -1,0 +1,111 @@
+//! The reading side: events, text, dumps, the profile and the counts.
+
+mod dump;
+mod lines;
+mod merge;
+mod profile;
+mod statistics;
+mod text;
+
+use core::fmt::Write;
+use core::sync::atomic::AtomicBool;
+use core::sync::atomic::Ordering::Relaxed;
+
+use fgraph_arch_x86_64::set_tracing_on;
+use fgraph_core::TaskId;
+use fgraph_graph::render::Column;
+use fgraph_kernel_format::Event;
+pub use lines::Lines;
+use merge::Merger;
+pub use merge::{Stamp, Taking};
+pub use statistics::{Statistics, statistics};
+
+use crate::Error;
+use crate::lock::Lock;
+use crate::memory::Arena;
+use crate::recorder::IS_RECORDING;
+use crate::setup::Kernel;
+
+/// Whether the trace is the function tracer's, rather than a graph.
+pub static SHOWS_FUNCTIONS: AtomicBool = AtomicBool::new(false);
+
+/// All that reading needs. It is here because a kernel's stack is small.
+struct Reader {
+    merger: Merger,
+    /// For each CPU, its graph and the task of its last line.
+    columns: &'static mut [(Column, Option<TaskId>)],
+    names: text::TaskNames,
+    /// How many events the dumps so far stand for.
+    dumped: u64,
+    profile: profile::Table,
+}
+
+static READER: Lock<Reader> = Lock::new(Reader {
+    merger: Merger::empty(),
+    columns: &mut [],
+    names: text::TaskNames::new(),
+    dumped: 0,
+    profile: profile::Table::new(),
+});
+
+/// Gives the reader its memory.
+pub fn allot(arena: &mut Arena, cpus: usize) -> Result<(), Error> {
+    READER.with(|reader| {
+        reader.merger = Merger::new(arena, cpus)?;
+        reader.columns = arena.filled(cpus, |_, cpu| Ok((Column::new(cpu as u32), None)))?;
+        Ok(())
+    })
+}
+
+/// Takes the events that the CPUs have recorded, and shows them to `visit` in order of time. Each
+/// task's events come in the order in which they happened. What `visit` calls is not traced.
+///
+/// It stops when no event is left, or after a ring's worth from one CPU.
+pub fn read_events(visit: &mut dyn FnMut(Stamp, Event)) -> Result<(), Error> {
+    let kernel = Kernel::require()?;
+    READER.with(|reader| {
+        Ok(reader.merger.run(kernel, Taking::Records, &mut |stamp, event, _| {
+            visit(stamp, event);
+            Ok(())
+        })?)
+    })
+}
+
+/// For a panic: stops tracing for good, and writes the last `events` of all CPUs as `trace` would.
+///
+/// # Safety
+///
+/// No other reader may go on after this, since it does not wait for one. So stop the other CPUs
+/// first, and do not return to the code that was interrupted.
+pub unsafe fn write_last_calls(events: usize, out: &mut dyn Write) -> Result<(), Error> {
+    let kernel = Kernel::require()?;
+    set_tracing_on(false);
+    IS_RECORDING.store(false, Relaxed);
+    // SAFETY: the caller's promise.
+    unsafe { READER.break_open() };
+    READER.with(|reader| {
+        let mut all = 0_usize;
+        reader.merger.run(kernel, Taking::Copies, &mut |_, event, _| {
+            all += usize::from(text::is_shown(&event));
+            Ok(())
+        })?;
+        Ok(text::write(kernel, reader, Taking::Copies, all.saturating_sub(events), out)?)
+    })
+}
+
+pub fn text(kernel: &Kernel, taking: Taking, out: &mut dyn Write) -> Result<(), Error> {
+    READER.with(|reader| Ok(text::write(kernel, reader, taking, 0, out)?))
+}
+
+pub fn dump(kernel: &Kernel, out: &mut dyn Write) -> Result<(), Error> {
+    READER.with(|reader| Ok(dump::write(kernel, &mut reader.merger, &mut reader.dumped, out)?))
+}
+
+pub fn profile(kernel: &Kernel, out: &mut dyn Write) -> Result<(), Error> {
+    READER.with(|reader| Ok(profile::write(kernel, &mut reader.profile, out)?))
+}
+
+/// Runs `work` while nothing is being read.
+pub fn without_readers(work: impl FnOnce() -> Result<(), Error>) -> Result<(), Error> {
+    READER.with(|_| work())
+}
