@@ -17,4 +17,4 @@ mod trace;
 pub mod tree;
 
 pub use fgraph_values::{Json, Named, Value, Values};
-pub use trace::{OpenError, Trace};
+pub use trace::{OffCpu, OpenError, Progress, Trace};

@@ -46,6 +46,7 @@ impl Input {
             marks: trace.names().iter().map(|name| patterns.marks(name.as_bytes())).collect(),
             max_graph_depth: filters.depth,
             threshold: filters.threshold.unwrap_or_default(),
+            ..Selection::default()
         };
         Ok((trace, selection))
     }

@@ -25,6 +25,8 @@ pub(super) struct Events {
     pub first: Ticks,
     pub place: Place,
     pub codec: Codec,
+    /// How many bytes the whole chunk has.
+    pub size: u64,
     /// The part of the file that has yet to be buffered.
     pub unread: Range<u64>,
     /// How many of the lane's events damage took just before the chunk.
@@ -44,8 +46,8 @@ pub(super) struct Cursor {
 pub(super) enum Pause {
     /// Its next event is at this time, past the limit.
     Until(Ticks),
-    /// Its first chunk is used up and gone.
-    ChunkDone,
+    /// Its first chunk, of so many bytes, is used up and gone.
+    ChunkDone { size: u64 },
 }
 
 impl Cursor {
@@ -76,7 +78,7 @@ impl Cursor {
                 if chunk.is_whole && !fields.0.is_empty() {
                     nest.gaps.broken_chunks += 1;
                 }
-                break Pause::ChunkDone;
+                break Pause::ChunkDone { size: chunk.size };
             }
             self.buffer.drain(..std::mem::take(&mut self.decoded));
             // Doubling what is there gets to the end of an event of any size in linear time.
@@ -88,7 +90,7 @@ impl Cursor {
         match pause {
             Pause::Until(_) if *buffered <= BUFFER_BUDGET => return Ok(pause),
             Pause::Until(_) => chunk.unread.start -= (self.buffer.len() - self.decoded) as u64,
-            Pause::ChunkDone => _ = self.chunks.pop_front(),
+            Pause::ChunkDone { .. } => _ = self.chunks.pop_front(),
         }
         *buffered -= self.buffer.capacity();
         (self.buffer, self.decoded) = (Vec::new(), 0);

@@ -9,7 +9,7 @@ use fgraph_core::{Nanos, Ticks};
 use fgraph_graph::filter::{Limits, Marks, Scope, Verdict};
 
 use super::stage::{Closing, Opening, Running, Stacks, Stage};
-use super::{Remark, Selection};
+use super::{Remark, Selection, Window};
 use crate::Values;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -26,6 +26,8 @@ struct Frame {
     /// The scope of its callees.
     scope: Scope,
     is_target: bool,
+    /// It waits only because it began before the window.
+    is_early: bool,
     /// No frame from this one outwards is waiting.
     is_settled: bool,
     /// What has become known of it while it waits.
@@ -38,6 +40,7 @@ pub(super) struct Filter<'a, S> {
     comment_marks: Marks,
     /// For a clock that ticks in nanoseconds.
     limits: Limits,
+    window: &'a Window,
     stacks: Stacks<Frame>,
     next: S,
 }
@@ -52,6 +55,7 @@ impl<'a, S: Stage> Filter<'a, S> {
                 max_graph_depth: selection.max_graph_depth.unwrap_or(Limits::NONE.max_graph_depth),
                 threshold: Ticks(selection.threshold.0),
             },
+            window: &selection.window,
             stacks: Stacks::new(),
             next,
         }
@@ -70,7 +74,7 @@ impl<'a, S: Stage> Filter<'a, S> {
             frame.is_settled = true;
             if frame.state == State::Waiting {
                 frame.state = State::PassedOn;
-                self.next.open(task, frame.opening)?;
+                self.next.open(task, self.window.opening(frame.opening))?;
                 if let Some(values) = frame.values.take() {
                     self.next.values(task, *values)?;
                 }
@@ -90,7 +94,12 @@ impl<S: Stage> Stage for Filter<'_, S> {
     fn open(&mut self, task: &Running, opening: Opening) -> io::Result<()> {
         let marks = self.marks.get(opening.function.0 as usize).copied().unwrap_or_default();
         let outer = self.scope();
-        let verdict = self.limits.judge(outer, marks);
+        let verdict = match self.window.may_hold(opening.place.tid, opening.start) {
+            true => self.limits.judge(outer, marks),
+            false => Verdict::Skip,
+        };
+        let is_kept = matches!(verdict, Verdict::Keep(_));
+        let is_early = is_kept && opening.start < self.window.from;
         let (state, scope) = match verdict {
             Verdict::Skip => (State::LeftOut, outer),
             Verdict::Mute => (State::LeftOut, Scope::MUTED),
@@ -102,21 +111,25 @@ impl<S: Stage> Stage for Filter<'_, S> {
             state,
             scope,
             is_target,
+            is_early,
             is_settled: false,
             values: None,
         });
-        if let Verdict::Keep(_) = verdict { self.settle(task) } else { Ok(()) }
+        if is_kept && !is_early { self.settle(task) } else { Ok(()) }
     }
 
     #[inline]
     fn close(&mut self, task: &Running, closing: Closing) -> io::Result<()> {
         if let Some(&Frame { state: State::Waiting, is_target, .. }) = self.stacks.running.last()
+            && closing.time >= self.window.from
             && self.limits.keeps(Ticks(closing.duration.0), is_target)
         {
             self.settle(task)?;
         }
         match self.stacks.running.pop() {
-            Some(Frame { state: State::PassedOn, .. }) => self.next.close(task, closing),
+            Some(Frame { state: State::PassedOn, opening, .. }) => {
+                self.next.close(task, self.window.closing(opening.start, closing))
+            }
             _ => Ok(()),
         }
     }
@@ -133,6 +146,13 @@ impl<S: Stage> Stage for Filter<'_, S> {
     }
 
     fn remark(&mut self, task: &Running, time: Nanos, remark: Remark) -> io::Result<()> {
+        if time < self.window.from || !self.window.may_hold(task.place.tid, time) {
+            return Ok(());
+        }
+        let mut kept = self.stacks.running.iter().filter(|frame| frame.state != State::LeftOut);
+        if self.window.from.0 > 0 && kept.next_back().is_some_and(|frame| frame.is_early) {
+            self.settle(task)?;
+        }
         match (remark, self.limits.judge(self.scope(), self.comment_marks)) {
             (Remark::Comment(_), Verdict::Skip | Verdict::Mute) => Ok(()),
             _ => self.next.remark(task, time, remark),

@@ -6,7 +6,7 @@ use fgraph_core::Nanos;
 
 use super::stage::{Closing, Opening, Running, Stacks, Stage};
 use super::{Call, Remark, Spot, Visitor};
-use crate::Values;
+use crate::{Trace, Values};
 
 struct Frame {
     opening: Opening,
@@ -16,13 +16,14 @@ struct Frame {
 }
 
 pub(super) struct Measure<'a, V> {
+    trace: &'a Trace,
     stacks: Stacks<Frame>,
     visitor: &'a mut V,
 }
 
 impl<'a, V> Measure<'a, V> {
-    pub fn new(visitor: &'a mut V) -> Self {
-        Self { stacks: Stacks::new(), visitor }
+    pub fn new(trace: &'a Trace, visitor: &'a mut V) -> Self {
+        Self { trace, stacks: Stacks::new(), visitor }
     }
 
     #[inline(always)]
@@ -62,8 +63,10 @@ impl<V: Visitor> Stage for Measure<'_, V> {
             return self.visitor.leave_inherited(&at, function, end);
         }
         let self_time = Nanos(duration.0 - callees);
+        let off_cpu = self.trace.off_cpu(place.tid, start, time).total.min(duration);
         let values = values.as_deref();
-        let call = Call { function, start, place, duration, self_time, end, value, values };
+        let call =
+            Call { function, start, place, duration, self_time, off_cpu, end, value, values };
         self.visitor.leave(&at, &call)
     }
 

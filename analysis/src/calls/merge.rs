@@ -47,13 +47,17 @@ pub(super) fn merge(trace: &Trace, nest: &mut Nest<impl Stage>) -> io::Result<()
         turns: BinaryHeap::new(),
         events_seen: trace.is_damaged().then(HashMap::default),
     };
-    let mut buffered = 0;
+    let (mut buffered, mut read) = (0, 0);
     loop {
         lanes.look_ahead()?;
         let Some(Reverse((_, mut index))) = lanes.turns.pop() else { return Ok(()) };
         loop {
             let limit = lanes.turns.peek().map_or(Ticks(u64::MAX), |Reverse((time, _))| *time);
             let pause = lanes.cursors[index].run(limit, &trace.source, &mut buffered, nest)?;
+            if let (Pause::ChunkDone { size }, Some(progress)) = (&pause, &trace.progress) {
+                read += size;
+                progress.advance(read as f64 / trace.size() as f64);
+            }
             let (Pause::Until(time), Some(mut next)) = (pause, lanes.turns.peek_mut()) else {
                 break;
             };
@@ -79,7 +83,8 @@ impl Lanes<'_> {
                 });
                 let (unread, is_whole) =
                     (chunk.end - fields.0.len() as u64..chunk.end, chunk.is_whole);
-                self.add(lane, Events { first, place, codec, unread, missing, is_whole });
+                let size = chunk.payload.len() as u64;
+                self.add(lane, Events { first, place, codec, size, unread, missing, is_whole });
             }
         }
         Ok(())

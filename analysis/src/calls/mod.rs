@@ -17,6 +17,7 @@ mod measure;
 mod merge;
 mod nest;
 mod stage;
+mod window;
 
 use std::io;
 
@@ -29,6 +30,7 @@ use filter::Filter;
 use measure::Measure;
 use nest::Nest;
 use stage::Stage;
+pub use window::Window;
 
 /// A point in the graph of a task.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -60,6 +62,8 @@ pub struct Call<'a> {
     pub duration: Nanos,
     /// How much of that it spent outside the calls that are shown under it.
     pub self_time: Nanos,
+    /// How much of its duration the thread that began it is known to have spent off the CPU.
+    pub off_cpu: Nanos,
     /// How it ended.
     pub end: End,
     /// Its result register, if that was recorded.
@@ -119,6 +123,8 @@ pub struct Selection {
     pub max_graph_depth: Option<u32>,
     /// Calls shorter than this are left out.
     pub threshold: Nanos,
+    /// Calls outside this are left out.
+    pub window: Window,
 }
 
 impl Selection {
@@ -129,6 +135,7 @@ impl Selection {
             marks: trace.functions().iter().map(|function| deferred(function.marks)).collect(),
             max_graph_depth: None,
             threshold: trace.header().threshold,
+            window: Window::default(),
         }
     }
 
@@ -136,6 +143,7 @@ impl Selection {
         self.marks.iter().all(|&marks| marks == Marks::NONE)
             && self.max_graph_depth.is_none()
             && self.threshold.0 == 0
+            && self.window.keeps_all()
     }
 }
 
@@ -168,7 +176,7 @@ impl Trace {
     /// Shows `visitor` the calls that pass the recording's filters and then `selection`.
     pub fn walk(&self, selection: &Selection, visitor: &mut impl Visitor) -> io::Result<Gaps> {
         let recorded = Selection::of_recording(self);
-        let measure = Measure::new(visitor);
+        let measure = Measure::new(self, visitor);
         if selection.keeps_all() && recorded.keeps_all() {
             return self.walk_through(measure);
         }
@@ -177,7 +185,9 @@ impl Trace {
 
     fn walk_through(&self, stage: impl Stage) -> io::Result<Gaps> {
         let mut nest = Nest::new(self, stage);
-        merge::merge(self, &mut nest)?;
+        let merged = merge::merge(self, &mut nest);
+        self.progress.iter().for_each(|progress| progress.finish());
+        merged?;
         nest.finish()
     }
 }

@@ -29,6 +29,7 @@ impl Kind {
     pub const NOTE: Self = Self(7);
     pub const THROTTLED: Self = Self(8);
     pub const END: Self = Self(9);
+    pub const PAUSES: Self = Self(16);
 }
 
 /// What precedes a payload. It has a checksum of its own, so that a damaged length is never used.

@@ -109,6 +109,37 @@ impl Function {
     }
 }
 
+/// A time in which a thread was off the CPU.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Pause {
+    /// The thread.
+    pub tid: u32,
+    /// When it left the CPU.
+    pub start: Ticks,
+    /// How long it stayed away.
+    pub length: Ticks,
+    /// Whether it was made to leave, rather than waiting for something.
+    pub is_preempted: bool,
+}
+
+impl Pause {
+    pub(crate) fn encode(&self, out: &mut Vec<u8>) {
+        out.number(self.tid);
+        out.number(self.start.0);
+        out.number(self.length.0);
+        out.push(self.is_preempted.into());
+    }
+
+    pub(crate) fn decode(fields: &mut Fields) -> Option<Self> {
+        Some(Self {
+            tid: fields.number()?,
+            start: Ticks(fields.number()?),
+            length: Ticks(fields.number()?),
+            is_preempted: fields.byte()? != 0,
+        })
+    }
+}
+
 /// How the traced program ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Status {

@@ -31,6 +31,6 @@ mod writer;
 pub use chunk::VERSION;
 pub use event::{Event, FunctionId, Place};
 pub use lane::Lane;
-pub use metadata::{Ending, Function, Header, Module, ModuleId, Status};
+pub use metadata::{Ending, Function, Header, Module, ModuleId, Pause, Status};
 pub use values::{decode_values, encode_values};
 pub use writer::Writer;

@@ -7,7 +7,7 @@ use fgraph_core::{TickRate, Ticks};
 
 use super::chunk::{Frame, Kind, MAGIC, MAX_PAYLOAD, VERSION};
 use super::wire::Put;
-use super::{Ending, Function, FunctionId, Header, Lane, Module, ModuleId};
+use super::{Ending, Function, FunctionId, Header, Lane, Module, ModuleId, Pause};
 
 /// Definitions are written once they take this many bytes, if no events come first.
 const DEFINITIONS_FULL: usize = 16 << 10;
@@ -94,6 +94,14 @@ impl<W: Write> Writer<W> {
         self.write(Kind::THROTTLED, |out| {
             out.number(function.0);
             out.number(time.0);
+        })
+    }
+
+    /// States when threads were off the CPU, in any order.
+    pub fn pauses(&mut self, pauses: &[Pause]) -> io::Result<()> {
+        const PER_CHUNK: usize = 4096;
+        pauses.chunks(PER_CHUNK).try_for_each(|pauses| {
+            self.write(Kind::PAUSES, |out| pauses.iter().for_each(|pause| pause.encode(out)))
         })
     }
 

@@ -1,17 +1,18 @@
 //! One row of figures for each function.
 
 mod durations;
+mod recursion;
 
-use std::collections::hash_map::Entry;
 use std::io;
 
-use fgraph_core::{End, Nanos, TaskId};
+use fgraph_core::{End, Nanos};
 use foldhash::HashMap;
 
 use crate::Trace;
-use crate::calls::{Call, Gaps, Selection, Spot, Visitor};
-use crate::file::FunctionId;
+use crate::calls::{Call, Gaps, Remark, Selection, Spot, Visitor};
+use crate::file::{FunctionId, Place};
 use durations::Durations;
+use recursion::Recursion;
 
 /// The calls of all functions that have one name.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -19,16 +20,24 @@ use durations::Durations;
 pub struct Row<'a> {
     /// The demangled name.
     pub name: &'a str,
+    /// The first function of the trace that has this name.
+    pub function: FunctionId,
+    /// The pid and the tid in which the calls began, in a report by thread.
+    pub thread: Option<(u32, u32)>,
     /// How many calls began.
     pub calls: u64,
     /// How many of them were unwound.
     pub unwound: u64,
     /// How many of them never ended.
     pub open: u64,
+    /// How many events are missing directly within them.
+    pub lost: u64,
     /// The time within them. A call within another of its task counts once.
     pub total: Nanos,
     /// The time within them but outside their callees.
     pub self_time: Nanos,
+    /// How much of `total` is known to have been spent off the CPU.
+    pub off_cpu: Nanos,
     /// The shortest duration.
     pub min: Nanos,
     /// The median duration by nearest rank, within 1%.
@@ -39,38 +48,29 @@ pub struct Row<'a> {
     pub max: Nanos,
     /// When the longest call began.
     pub max_start: Nanos,
+    /// How much of the longest call is known to have been spent off the CPU.
+    pub max_off_cpu: Nanos,
     /// When the recorder stopped tracing the function, if it did. Later calls are not counted.
     pub throttled: Option<Nanos>,
 }
 
 /// The rows of the functions that `selection` keeps calls of, in the order of their definitions.
 pub fn report<'a>(trace: &'a Trace, selection: &Selection) -> io::Result<(Vec<Row<'a>>, Gaps)> {
-    let mut tallies = Tallies::default();
-    let mut by_name = HashMap::default();
-    for name in trace.names() {
-        tallies.index.push(*by_name.entry(name).or_insert_with(|| {
-            let row = Row { name, min: Nanos(u64::MAX), ..Row::default() };
-            tallies.tallies.push(Tally { row, ..Tally::default() });
-            tallies.tallies.len() - 1
-        }));
-    }
-    for (function, time) in trace.throttled() {
-        tallies.tallies[tallies.index[function.0 as usize]].row.throttled = Some(time);
-    }
-    let gaps = trace.walk(selection, &mut tallies)?;
-    let called = tallies.tallies.into_iter().filter(|tally| tally.row.calls > 0);
-    Ok((called.map(Tally::finish).collect(), gaps))
+    Tallies::new(trace, false).walk(trace, selection)
 }
 
-#[derive(Default)]
+/// Like [`report`], with a row for each thread that called a function.
+pub fn report_by_thread<'a>(
+    trace: &'a Trace,
+    selection: &Selection,
+) -> io::Result<(Vec<Row<'a>>, Gaps)> {
+    Tallies::new(trace, true).walk(trace, selection)
+}
+
+#[derive(Clone)]
 struct Tally<'a> {
     row: Row<'a>,
     durations: Durations,
-    /// Open calls are counted by task, to tell recursion. One task's count is here, where it is
-    /// quick to reach, and `guests` more are in [`Tallies::guest_calls`].
-    host: TaskId,
-    host_calls: u32,
-    guests: u32,
 }
 
 impl<'a> Tally<'a> {
@@ -83,60 +83,96 @@ impl<'a> Tally<'a> {
     }
 }
 
-#[derive(Default)]
 struct Tallies<'a> {
-    /// For each function, its place in `tallies`.
+    /// For each function, the place of its name in `tallies`.
     index: Vec<usize>,
+    /// One for each name. In a report by thread those stay blank, and the threads' copies follow.
     tallies: Vec<Tally<'a>>,
-    guest_calls: HashMap<(TaskId, usize), u32>,
+    copies: Option<HashMap<(u32, u32, usize), usize>>,
+    recursion: Recursion,
+}
+
+impl<'a> Tallies<'a> {
+    fn new(trace: &'a Trace, by_thread: bool) -> Self {
+        let (mut index, mut tallies, mut by_name) = (Vec::new(), Vec::new(), HashMap::default());
+        for (name, function) in trace.names().iter().zip((0..).map(FunctionId)) {
+            index.push(*by_name.entry(name).or_insert_with(|| {
+                let row = Row { name, function, min: Nanos(u64::MAX), ..Row::default() };
+                tallies.push(Tally { row, durations: Durations::default() });
+                tallies.len() - 1
+            }));
+        }
+        for (function, time) in trace.throttled() {
+            tallies[index[function.0 as usize]].row.throttled = Some(time);
+        }
+        let recursion = Recursion::new(tallies.len());
+        Self { index, tallies, copies: by_thread.then(HashMap::default), recursion }
+    }
+
+    fn walk(mut self, trace: &Trace, selection: &Selection) -> io::Result<(Vec<Row<'a>>, Gaps)> {
+        let gaps = trace.walk(selection, &mut self)?;
+        let called = self.tallies.into_iter().filter(|tally| tally.row.calls > 0);
+        Ok((called.map(Tally::finish).collect(), gaps))
+    }
+
+    #[inline(always)]
+    fn tally(&mut self, name: usize, Place { pid, tid, .. }: Place) -> &mut Tally<'a> {
+        let index = match &mut self.copies {
+            None => name,
+            Some(copies) => copy(copies, &mut self.tallies, (pid, tid, name)),
+        };
+        &mut self.tallies[index]
+    }
+}
+
+/// The place of a thread's own tally for a name.
+#[inline(never)]
+fn copy(
+    copies: &mut HashMap<(u32, u32, usize), usize>,
+    tallies: &mut Vec<Tally>,
+    key @ (pid, tid, name): (u32, u32, usize),
+) -> usize {
+    *copies.entry(key).or_insert_with(|| {
+        let mut tally = tallies[name].clone();
+        tally.row.thread = Some((pid, tid));
+        tallies.push(tally);
+        tallies.len() - 1
+    })
 }
 
 impl Visitor for Tallies<'_> {
     #[inline(always)]
     fn enter(&mut self, at: &Spot, function: FunctionId) -> io::Result<()> {
-        let (task, index) = (at.place.task, self.index[function.0 as usize]);
-        let tally = &mut self.tallies[index];
-        if tally.host == task || (tally.host_calls == 0 && tally.guests == 0) {
-            (tally.host, tally.host_calls) = (task, tally.host_calls + 1);
-        } else {
-            let calls = self.guest_calls.entry((task, index)).or_default();
-            tally.guests += u32::from(*calls == 0);
-            *calls += 1;
-        }
+        self.recursion.enter(at.place.task, self.index[function.0 as usize]);
         Ok(())
     }
 
     #[inline(always)]
     fn leave(&mut self, at: &Spot, call: &Call) -> io::Result<()> {
-        let (task, index) = (at.place.task, self.index[call.function.0 as usize]);
-        let tally = &mut self.tallies[index];
-        let is_outermost = if tally.host == task {
-            tally.host_calls -= 1;
-            tally.host_calls == 0
-        } else {
-            let was_last = leave_as_guest(self.guest_calls.entry((task, index)));
-            tally.guests -= u32::from(was_last);
-            was_last
-        };
-        let row = &mut tally.row;
+        let name = self.index[call.function.0 as usize];
+        let is_outermost = self.recursion.leave(at.place.task, name);
+        let Tally { row, durations } = self.tally(name, call.place);
         row.calls += 1;
         row.unwound += u64::from(call.end == End::Unwound);
         row.open += u64::from(call.end == End::Open);
-        row.total.0 = row.total.0.saturating_add(if is_outermost { call.duration.0 } else { 0 });
+        if is_outermost {
+            row.total.0 = row.total.0.saturating_add(call.duration.0);
+            row.off_cpu.0 = row.off_cpu.0.saturating_add(call.off_cpu.0);
+        }
         row.self_time.0 = row.self_time.0.saturating_add(call.self_time.0);
         row.min = row.min.min(call.duration);
         if call.duration >= row.max {
-            (row.max, row.max_start) = (call.duration, call.start);
+            (row.max, row.max_start, row.max_off_cpu) = (call.duration, call.start, call.off_cpu);
         }
-        tally.durations.add(call.duration.0);
+        durations.add(call.duration.0);
         Ok(())
     }
-}
 
-/// Counts one open call less, and tells whether it was the last.
-fn leave_as_guest<K>(calls: Entry<K, u32>) -> bool {
-    match calls.and_modify(|calls| *calls -= 1) {
-        Entry::Occupied(calls) if *calls.get() == 0 => calls.remove() == 0,
-        _ => false,
+    fn remark(&mut self, at: &Spot, remark: Remark) -> io::Result<()> {
+        if let (Remark::Lost(count), Some(parent)) = (remark, at.parent) {
+            let row = &mut self.tally(self.index[parent.0 as usize], at.place).row;
+            row.lost = row.lost.saturating_add(count);
+        }
+        Ok(())
     }
 }

@@ -5,12 +5,13 @@ use std::io;
 
 use fgraph_core::{TickRate, Ticks};
 
+use super::pauses::Gathered;
 use super::scan::{Chunk, Scanner};
 use super::source::Source;
 use crate::file::chunk::Kind;
 use crate::file::lane::Preamble;
 use crate::file::wire::Fields;
-use crate::file::{Ending, Function, FunctionId, Header, Module, ModuleId};
+use crate::file::{Ending, Function, FunctionId, Header, Module, ModuleId, Pause};
 
 // What lies beyond these limits is left out, so that no file can take all memory.
 const MAX_FUNCTIONS: usize = 1 << 20;
@@ -32,6 +33,7 @@ pub(super) struct Contents {
     pub functions: Vec<Function>,
     pub thread_names: BTreeMap<(u32, u32), Box<str>>,
     pub throttled: BTreeMap<FunctionId, Ticks>,
+    pub pauses: Option<Gathered>,
     pub notes: Vec<String>,
     pub last_event: Ticks,
     /// The highest CPU, or lane where the CPU is not known.
@@ -82,6 +84,11 @@ impl Contents {
                 let (function, time) = (FunctionId(fields.number()?), Ticks(fields.number()?));
                 if (function.0 as usize) < self.functions.len() {
                     self.throttled.entry(function).or_insert(time);
+                }
+            }
+            Kind::PAUSES => {
+                while !fields.0.is_empty() {
+                    self.pauses.get_or_insert_default().add(Pause::decode(fields)?);
                 }
             }
             _ => {}

@@ -1,10 +1,12 @@
 //! Opening a trace.
 
 mod contents;
+mod pauses;
 pub(crate) mod scan;
 pub(crate) mod source;
 
 use std::collections::BTreeMap;
+use std::fmt;
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
@@ -14,6 +16,8 @@ use fgraph_core::{Nanos, TickRate, Ticks};
 use crate::file::chunk::{Frame, MAGIC, SIGNATURE_SIZE};
 use crate::file::{Ending, Function, FunctionId, Header, Module, ModuleId, VERSION};
 use contents::{Contents, UNKNOWN};
+pub use pauses::OffCpu;
+use pauses::Pauses;
 use source::Source;
 
 /// Why a file cannot be read as a trace. Damage is no reason: see [`Trace::warnings`].
@@ -42,6 +46,17 @@ pub struct Trace {
     header: Header,
     rate: TickRate,
     names: Vec<Box<str>>,
+    pauses: Pauses,
+    pub(crate) progress: Option<Box<dyn Progress>>,
+}
+
+/// Hears how far each walk over a trace has come.
+pub trait Progress: fmt::Debug + Send + Sync {
+    /// About this share of the events, from 0 to 1, has been read.
+    fn advance(&self, share: f64);
+
+    /// The walk is over, whether it failed or not.
+    fn finish(&self);
 }
 
 /// Enough of a file's start to tell a trace whose signature is damaged from a foreign file.
@@ -85,24 +100,43 @@ impl Trace {
         let mut contents = Contents::read(&source)?;
         contents.skipped += damaged;
         contents.functions.push(Function::named(UNKNOWN));
-        Ok(Self {
+        let pauses = contents.pauses.as_mut().map(|found| std::mem::take(&mut found.pauses));
+        let mut trace = Self {
             source,
             header: contents.header.clone().unwrap_or_default(),
             rate: contents.rate.unwrap_or(GIGAHERTZ),
             names: names(&contents.functions),
             contents,
-        })
+            pauses: Pauses::default(),
+            progress: None,
+        };
+        trace.pauses = Pauses::new(pauses.unwrap_or_default(), |tick| trace.time(tick));
+        Ok(trace)
+    }
+
+    /// Has every later walk report to `progress`.
+    pub fn set_progress(&mut self, progress: impl Progress + 'static) {
+        self.progress = Some(Box::new(progress));
+    }
+
+    /// Changes each of the [`names`](Self::names). Reports and trees merge those that end up equal.
+    pub fn rename(&mut self, rename: impl Fn(&str) -> String) {
+        self.names.iter_mut().for_each(|name| *name = rename(name).into());
     }
 
     /// What a user should know before trusting the trace: its notes, and what is wrong with it.
     pub fn warnings(&self) -> Vec<String> {
-        let Contents { header, rate, ending, notes, skipped, .. } = &self.contents;
+        let Contents { header, rate, ending, notes, skipped, pauses, .. } = &self.contents;
         let damage = format!("the trace is damaged: {skipped} bytes of it are left out");
         let faults = [
             (*skipped > 0, &*damage),
             (header.is_none(), "the trace has no header: its start and its filters are not known"),
             (rate.is_none(), "the trace has no clock rate: each tick is shown as a nanosecond"),
             (ending.is_none(), "the recording was cut short, or is still going on"),
+            (
+                pauses.as_ref().is_some_and(|pauses| pauses.left_out > 0),
+                "there are too many context switches: the shortest count as time on the CPU",
+            ),
         ];
         let faults = faults.into_iter().filter(|(found, _)| *found).map(|(_, text)| text.into());
         notes.iter().cloned().chain(faults).collect()
@@ -173,6 +207,17 @@ impl Trace {
     /// The functions that the recorder stopped tracing, each with the time when it did.
     pub fn throttled(&self) -> impl Iterator<Item = (FunctionId, Nanos)> {
         self.contents.throttled.iter().map(|(&function, &tick)| (function, self.time(tick)))
+    }
+
+    /// Whether the trace tells of any context switch.
+    pub fn has_context_switches(&self) -> bool {
+        self.contents.pauses.is_some()
+    }
+
+    /// How long a thread is known to have been off the CPU between two of its events.
+    #[inline(always)]
+    pub fn off_cpu(&self, tid: u32, from: Nanos, to: Nanos) -> OffCpu {
+        self.pauses.within(tid, from, to)
     }
 
     pub(crate) fn is_damaged(&self) -> bool {

@@ -150,6 +150,7 @@ impl Visitor for Builder {
         node.open += u64::from(call.end == End::Open);
         node.total = add(node.total, call.duration);
         node.self_time = add(node.self_time, call.self_time);
+        node.off_cpu = add(node.off_cpu, call.off_cpu);
         self.current = node.parent;
         Ok(())
     }

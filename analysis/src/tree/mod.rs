@@ -44,6 +44,8 @@ pub struct Node {
     pub total: Nanos,
     /// The time within them but outside the children.
     pub self_time: Nanos,
+    /// How much of `total` their threads are known to have spent off the CPU.
+    pub off_cpu: Nanos,
     /// How many calls below them were pruned to bound the tree. Their time is in `self_time`.
     pub pruned: u64,
 }

@@ -51,7 +51,12 @@ pub fn selections() -> impl Strategy<Value = Selection> {
             let common = Marks::NOT_ROOT.0 | Marks::NOT_TARGET.0;
             let marks = some.iter().zip(rarer).map(|(some, rarer)| some & (rarer | common) & used);
             let marks = marks.map(Marks).collect();
-            Selection { marks, max_graph_depth, threshold: Nanos(threshold) }
+            Selection {
+                marks,
+                max_graph_depth,
+                threshold: Nanos(threshold),
+                ..Selection::default()
+            }
         },
     )
 }

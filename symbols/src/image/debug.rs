@@ -45,16 +45,24 @@ fn by_debug_link(file: &Elf, path: &Path) -> Option<Elf> {
 
 /// The demangled name of the first function that was inlined somewhere and is `wanted`.
 pub(super) fn find_inlined(file: &Elf, wanted: &dyn Fn(&str) -> bool) -> Option<String> {
+    with_dwarf(file, |dwarf| search(dwarf, wanted).ok()?)
+}
+
+/// What `read` finds in the debug information of `file`.
+pub(super) fn with_dwarf<T>(
+    file: &Elf,
+    read: impl FnOnce(&Dwarf<Slice>) -> Option<T>,
+) -> Option<T> {
     let object = ElfFile64::<object::LittleEndian>::parse(file.bytes()).ok()?;
     let sections = DwarfSections::load(|id| match object.section_by_name(id.name()) {
         Some(section) => section.uncompressed_data(),
         None => Ok(Cow::default()),
     });
     let sections = sections.ok()?;
-    search(&sections.borrow(|bytes| EndianSlice::new(bytes, LittleEndian)), wanted).ok()?
+    read(&sections.borrow(|bytes| EndianSlice::new(bytes, LittleEndian)))
 }
 
-type Slice<'file> = EndianSlice<'file, LittleEndian>;
+pub(super) type Slice<'file> = EndianSlice<'file, LittleEndian>;
 
 fn search(dwarf: &Dwarf<Slice>, wanted: &dyn Fn(&str) -> bool) -> gimli::Result<Option<String>> {
     let mut headers = dwarf.units();
