@@ -1,24 +1,42 @@
 //! `fgraph export`: a trace in a format for other tools.
 
+mod chrome;
+mod details;
+mod firefox;
+mod folded;
+mod html;
 mod jsonl;
+mod perfetto;
+mod svg;
+mod tracks;
+mod writing;
 
 use std::fs::{self, OpenOptions};
-use std::io::{self, BufWriter, Write};
+use std::io::{self, BufWriter, IsTerminal, Write};
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Context, ensure};
+use fgraph_analysis::Trace;
+use fgraph_analysis::calls::{Gaps, Selection};
+use fgraph_analysis::tree::tree;
 
 use crate::filters::FilterOptions;
 use crate::reading::{Input, warn};
+
+/// Viewers load a whole file, and browsers cannot hold many more calls than these.
+const CALLS_IN_JSON: u64 = 2_000_000;
+const CALLS_IN_PROTOBUF: u64 = 10_000_000;
 
 /// Write a trace in a format for other tools
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
-  fgraph export --format jsonl | jq 'select(.duration_ns > 1000000)'
-  fgraph export --format jsonl -F parse -o parse.jsonl")]
+  fgraph export --format html -o trace.html
+  fgraph export --format perfetto -t 10us -o trace.pftrace
+  fgraph export --format svg -F parse -o parse.svg
+  fgraph export --format jsonl | jq 'select(.duration_ns > 1000000)'")]
 pub struct Options {
     #[command(flatten)]
     input: Input,
@@ -39,21 +57,76 @@ pub struct Options {
 enum Format {
     /// One JSON object a line
     Jsonl,
+    /// Protobuf for ui.perfetto.dev
+    Perfetto,
+    /// Trace events in JSON, for Chrome's DevTools and many other viewers
+    Chrome,
+    /// A profile for profiler.firefox.com
+    Firefox,
+    /// A line for each call path, with its self time in nanoseconds
+    Folded,
+    /// A flame graph
+    Svg,
+    /// One page that opens offline, with a timeline, a flame graph and a table
+    Html,
+}
+
+impl Format {
+    /// Writes the export, and returns what the user should know about it.
+    fn write(
+        self,
+        trace: &Trace,
+        selection: &Selection,
+        out: &mut impl Write,
+    ) -> io::Result<Vec<String>> {
+        let warnings = match self {
+            Self::Jsonl => jsonl::write(trace, selection, out)?.warnings(),
+            Self::Perfetto => weigh(perfetto::write(trace, selection, out)?, CALLS_IN_PROTOBUF),
+            Self::Chrome => weigh(chrome::write(trace, selection, out)?, CALLS_IN_JSON),
+            Self::Firefox => weigh(firefox::write(trace, selection, out)?, CALLS_IN_JSON),
+            Self::Html => html::write(trace, selection, out)?.warnings(),
+            Self::Folded | Self::Svg => {
+                let (tree, gaps) = tree(trace, selection)?;
+                let warnings: Vec<_> = gaps.warnings().into_iter().chain(tree.warning()).collect();
+                match self {
+                    Self::Folded => folded::write(trace, &tree, out)?,
+                    _ => svg::write(
+                        trace,
+                        &tree,
+                        &[trace.warnings(), warnings.clone()].concat(),
+                        out,
+                    )?,
+                }
+                warnings
+            }
+        };
+        out.flush()?;
+        Ok(warnings)
+    }
+}
+
+/// The warnings of a walk, with one more if it had more calls than a viewer can take.
+fn weigh((gaps, calls): (Gaps, u64), limit: u64) -> Vec<String> {
+    let advice = (calls > limit).then(|| {
+        format!("{calls} calls may be too many for a viewer; keep fewer with -t 10us or -F, or use --format html")
+    });
+    gaps.warnings().into_iter().chain(advice).collect()
 }
 
 pub fn run(options: Options) -> anyhow::Result<ExitCode> {
     let (trace, selection) = options.input.select(&options.filters)?;
     let out: Box<dyn Write> = match &options.output {
         Some(path) if path != "-" => Box::new(create(path, &options.input.path)?),
-        _ => Box::new(io::stdout().lock()),
+        _ => {
+            ensure!(
+                !matches!(options.format, Format::Perfetto) || !io::stdout().is_terminal(),
+                "this format is binary, and would garble the terminal; name a file with -o"
+            );
+            Box::new(io::stdout().lock())
+        }
     };
     let mut out = BufWriter::with_capacity(64 << 10, out);
-    let gaps = match options.format {
-        Format::Jsonl => jsonl::write(&trace, &selection, &mut out),
-    };
-    let gaps =
-        gaps.and_then(|gaps| out.flush().map(|()| gaps)).context("the export is incomplete")?;
-    warn(gaps.warnings());
+    warn(options.format.write(&trace, &selection, &mut out).context("the export is incomplete")?);
     Ok(ExitCode::SUCCESS)
 }
 
