@@ -18,8 +18,8 @@ pub struct Registers {
     pub rdi: usize,
     pub rdx: usize,
     pub rcx: usize,
-    pub rax: usize,
     pub rbp: usize,
+    pub rax: usize,
     pub rsi: usize,
     /// Where the trampoline was called from.
     pub rip: CodeAddress,
@@ -49,12 +49,24 @@ impl Registers {
 macro_rules! call_with_registers {
     ($function:literal) => {
         concat!(
+            "push rax\n.cfi_adjust_cfa_offset 8\n",
+            $crate::call_with_other_registers!($function)
+        )
+    };
+}
+
+/// As [`call_with_registers!`], with rax on the stack too.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! call_with_other_registers {
+    ($function:literal) => {
+        concat!(
             "push rbp
             .cfi_adjust_cfa_offset 8
             .cfi_rel_offset rbp, 0
             mov rbp, rsp
             .cfi_def_cfa_register rbp
-            .irp register, rax, rcx, rdx, rdi, r8, r9, r10, r11
+            .irp register, rcx, rdx, rdi, r8, r9, r10, r11
             push \\register
             .endr
             mov rdi, rsp
@@ -62,18 +74,19 @@ macro_rules! call_with_registers {
             call ",
             $function,
             "
-            mov r11, [rbp - 64]
-            mov r10, [rbp - 56]
-            mov r9, [rbp - 48]
-            mov r8, [rbp - 40]
-            mov rdi, [rbp - 32]
-            mov rdx, [rbp - 24]
-            mov rcx, [rbp - 16]
-            mov rax, [rbp - 8]
+            mov r11, [rbp - 56]
+            mov r10, [rbp - 48]
+            mov r9, [rbp - 40]
+            mov r8, [rbp - 32]
+            mov rdi, [rbp - 24]
+            mov rdx, [rbp - 16]
+            mov rcx, [rbp - 8]
             leave
             .cfi_def_cfa_register rsp
             .cfi_adjust_cfa_offset -8
             .cfi_restore rbp
+            pop rax
+            .cfi_adjust_cfa_offset -8
             pop rsi
             .cfi_adjust_cfa_offset -8\n"
         )

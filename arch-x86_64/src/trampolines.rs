@@ -24,12 +24,13 @@ use crate::Registers;
 /// call does not preserve; no calling convention expects it to.
 ///
 /// With `returns through stubs`, slots hold [`stubs`](crate::stubs), and every register is
-/// preserved. `rejecting` is then assembly that runs with the slot in rsi, before anything else
-/// is saved. It may jump to `.Lfgraph_reject`, and must change nothing but the flags.
+/// preserved. `rejecting` is then assembly that runs with the slot in rsi and with rax free, before
+/// anything else is saved. It may jump to `.Lfgraph_maybe`, where `confirming` rejects the call
+/// unless it jumps to `.Lfgraph_accept`.
 #[macro_export]
 macro_rules! bind_engine {
     ($engine:ty) => {
-        $crate::bind_entry!($engine, "");
+        $crate::bind_entry!($engine, "", "");
         $crate::bind_return!(
             $engine,
             // The return has popped the slot. No unwinder can get past this frame.
@@ -38,8 +39,8 @@ macro_rules! bind_engine {
             |registers: &mut $crate::Registers, original: usize| registers.r11 = original
         );
     };
-    ($engine:ty, returns through stubs, rejecting $reject:expr) => {
-        $crate::bind_entry!($engine, $reject);
+    ($engine:ty, returns through stubs, rejecting $reject:expr, confirming $confirm:expr) => {
+        $crate::bind_entry!($engine, $reject, $confirm);
         $crate::bind_return!($engine, "", "ret", |_: &mut $crate::Registers, _: usize| ());
     };
 }
@@ -68,7 +69,7 @@ macro_rules! entry_hook {
 #[doc(hidden)]
 #[macro_export]
 macro_rules! bind_entry {
-    ($engine:ty, $reject:expr) => {
+    ($engine:ty, $reject:expr, $confirm:expr) => {
         core::arch::global_asm!(
             ".pushsection .text.fgraph, \"ax\", @progbits",
             ".balign 32",
@@ -83,11 +84,18 @@ macro_rules! bind_entry {
             $crate::entry_hook!("__fentry__", "[rsp + 16]", ""),
             $crate::begin_function!("ftrace_graph_caller"),
             ".cfi_adjust_cfa_offset 8",
-            $reject,
-            $crate::call_with_registers!("{prepare_ftrace_return}"),
-            ".Lfgraph_off: ret",
+            "push rax",
             ".cfi_adjust_cfa_offset 8",
-            ".Lfgraph_reject: pop rsi",
+            $reject,
+            ".Lfgraph_accept:",
+            $crate::call_with_other_registers!("{prepare_ftrace_return}"),
+            ".Lfgraph_off: ret",
+            ".cfi_adjust_cfa_offset 16",
+            ".Lfgraph_maybe:",
+            $confirm,
+            "pop rax",
+            ".cfi_adjust_cfa_offset -8",
+            "pop rsi",
             ".cfi_adjust_cfa_offset -8",
             "ret",
             $crate::end_function!("ftrace_graph_caller"),

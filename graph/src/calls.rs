@@ -84,19 +84,24 @@ pub fn enter_by_tail_call<O: Observer>(
     parent: &Frame<O::Notes>,
     function: CodeAddress,
 ) {
-    let call = Call {
-        function,
-        slot: parent.slot(),
-        return_address: parent.return_address(),
-        planted: parent.planted(),
-    };
+    let call = parent.tail_call(function);
+    let top = make_way_for_tail_call(observer, top, call.slot);
+    enter(observer, top, top.innermost(), call);
+}
+
+/// Ends the last link of the chain of tail calls through `slot`, if the chain is as long as it may
+/// be. Returns the new top.
+#[inline(always)]
+pub fn make_way_for_tail_call<'a, O: Observer>(
+    observer: &O,
+    top: Position<'a, O::Notes>,
+    slot: SlotAddress,
+) -> Position<'a, O::Notes> {
     let first_link = top.frames().get(top.depth().wrapping_sub(MAX_TAIL_CHAIN));
-    if first_link.is_some_and(|frame| frame.slot() == call.slot) {
-        let top = end_one(observer, top, Ending::abrupt(observer.now(), End::Tail));
-        enter(observer, top, top.innermost(), call);
-    } else {
-        enter(observer, top, Some(parent), call);
+    if first_link.is_none_or(|frame| frame.slot() != slot) {
+        return top;
     }
+    end_one(observer, top, Ending::abrupt(observer.now(), End::Tail))
 }
 
 /// Ends the call directly below `top`, which has returned through `slot`, and with it the calls

@@ -6,16 +6,17 @@
 
 use core::ops::Range;
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use core::sync::atomic::{AtomicI32, AtomicPtr, AtomicU8, AtomicU32, AtomicUsize};
+use core::sync::atomic::{AtomicI32, AtomicU32, AtomicUsize};
 
 use fgraph_arch_x86_64::return_stubs;
 use fgraph_arch_x86_64::stubs::STUB_SIZE;
 use fgraph_core::CodeAddress;
 use fgraph_graph::filter::Marks;
+use fgraph_session::{Header, MAX_SITES};
 
 const MAX_EDGES: usize = 1 << 18;
-/// Twice the edges, so that a search soon meets an empty bucket.
-const BUCKET_BITS: u32 = 19;
+/// Few enough to stay in the caches, and enough that few edges of a large program share one.
+const BUCKET_BITS: u32 = 16;
 /// Beyond this distance an edge's reach grows in strides, so that deep recursion in untraced code
 /// does not come to the gate at every level.
 const EXACT_REACH: usize = 16 << 10;
@@ -25,7 +26,10 @@ pub struct Edge {
     /// The stub jumps through this word.
     return_address: AtomicUsize,
     function: AtomicUsize,
-    marks: AtomicPtr<AtomicU8>,
+    /// The function's index in the session's marks.
+    site: AtomicU32,
+    /// The next edge in the bucket.
+    next: AtomicU32,
     /// One more than the longest distance from this call's slot to its traced caller's that a walk
     /// of the stack has confirmed.
     reach: AtomicU32,
@@ -65,52 +69,50 @@ pub fn find(
     return_address: CodeAddress,
     function: CodeAddress,
 ) -> Option<(&'static Edge, CodeAddress)> {
-    search(return_address, function).ok()
+    let mut link = bucket(return_address, function);
+    loop {
+        let index = link.load(Acquire) as usize;
+        // SAFETY: only indices of edges are ever linked.
+        let edge = unsafe { EDGES.get_unchecked(index) };
+        if edge.function.load(Relaxed) == function.0
+            && edge.return_address.load(Relaxed) == return_address.0
+        {
+            return Some((edge, CodeAddress(first_stub() + index * STUB_SIZE)));
+        }
+        core::hint::cold_path();
+        link = (index != 0).then_some(&edge.next)?;
+    }
 }
 
 /// As [`find`], adding the edge if there is room. Only for use behind the gate.
 pub fn find_or_add(
     return_address: CodeAddress,
     function: CodeAddress,
-    marks: &'static AtomicU8,
+    site: usize,
 ) -> Option<(&'static Edge, CodeAddress)> {
-    if let Err(bucket) = search(return_address, function) {
-        let index = LAST.load(Relaxed) + 1;
+    if find(return_address, function).is_none() {
+        let (index, bucket) = (LAST.load(Relaxed) + 1, bucket(return_address, function));
         let edge = EDGES.get(index)?;
         LAST.store(index, Relaxed);
         edge.return_address.store(return_address.0, Relaxed);
         edge.function.store(function.0, Relaxed);
-        edge.set_marks(marks);
+        edge.next.store(bucket.load(Relaxed), Relaxed);
         bucket.store(index as u32, Release);
     }
-    // Another library may have taken the place of the one that the edge was made for.
-    find(return_address, function).inspect(|(edge, _)| edge.set_marks(marks))
+    let (edge, stub) = find(return_address, function)?;
+    // Another library may have taken the place of the one that the edge was made for. Other threads
+    // keep the line in their caches unless it is written.
+    if edge.site() != site {
+        edge.site.store((site % MAX_SITES) as u32, Relaxed);
+    }
+    Some((edge, stub))
 }
 
-/// The edge and its stub, or the empty bucket where it belongs.
 #[inline(always)]
-fn search(
-    return_address: CodeAddress,
-    function: CodeAddress,
-) -> Result<(&'static Edge, CodeAddress), &'static AtomicU32> {
+fn bucket(return_address: CodeAddress, function: CodeAddress) -> &'static AtomicU32 {
     const GOLDEN_RATIO: u32 = 0x9e37_79b9;
     let key = (return_address.0 as u32).wrapping_add((function.0 as u32).wrapping_mul(8));
-    let mut hash = (key.wrapping_mul(GOLDEN_RATIO) >> (u32::BITS - BUCKET_BITS)) as usize;
-    loop {
-        let bucket = &BUCKETS[hash];
-        let index = bucket.load(Acquire) as usize % MAX_EDGES;
-        let edge = &EDGES[index];
-        if edge.function.load(Relaxed) == function.0
-            && edge.return_address.load(Relaxed) == return_address.0
-        {
-            return Ok((edge, CodeAddress(first_stub() + index * STUB_SIZE)));
-        }
-        core::hint::cold_path();
-        if index == 0 {
-            return Err(bucket);
-        }
-        hash = (hash + 1) % BUCKETS.len();
-    }
+    &BUCKETS[(key.wrapping_mul(GOLDEN_RATIO) >> (u32::BITS - BUCKET_BITS)) as usize]
 }
 
 /// The stub that `address` is in, if it is in one.
@@ -155,16 +157,15 @@ impl Edge {
         }
     }
 
+    /// The function's index in the session's sites and marks.
     #[inline(always)]
-    pub fn marks(&self) -> Marks {
-        // SAFETY: an edge that a search can find has had `set_marks`.
-        Marks(unsafe { &*self.marks.load(Relaxed) }.load(Relaxed))
+    pub fn site(&self) -> usize {
+        self.site.load(Relaxed) as usize
     }
 
-    fn set_marks(&self, marks: &'static AtomicU8) {
-        // Other threads keep this line in their caches, unless it is written.
-        if !core::ptr::eq(self.marks.load(Relaxed), marks) {
-            self.marks.store(core::ptr::from_ref(marks).cast_mut(), Relaxed);
-        }
+    #[inline(always)]
+    pub fn marks(&self, header: &Header) -> Marks {
+        // SAFETY: `find_or_add` keeps the index below `MAX_SITES`.
+        Marks(unsafe { header.marks.get_unchecked(self.site()) }.load(Relaxed))
     }
 }

@@ -1,11 +1,19 @@
 //! The traced path: one call in, one call out.
+//!
+//! A call takes the first of three ways that fits. A plain call under the frame on top is dealt
+//! with in `prepare_ftrace_return` itself. One that is filtered, outermost or a tail call goes on
+//! to [`enter_generally`]. One whose caller is in doubt goes through the gate.
+
+use core::hint::cold_path;
 
 use fgraph_arch_x86_64::{Registers, bind_engine};
 use fgraph_core::{CodeAddress, Engine, ReturnSlot, ReturnValue, SlotAddress};
-use fgraph_graph::{Callbacks, Watch, calls};
+use fgraph_graph::calls;
+use fgraph_graph::filter::Marks;
 use fgraph_shadow_stack::{Call, Position};
 
-use crate::recording::Recording;
+use crate::output::Output;
+use crate::recording::{Notes, Recording, limits, scope_at};
 use crate::thread::Local;
 use crate::walk::Origin;
 use crate::{edges, gate};
@@ -13,20 +21,14 @@ use crate::{edges, gate};
 bind_engine!(
     Runtime,
     returns through stubs,
+    // Rejects a call whose slot is in the thread's muted range.
     rejecting "
-        push rax
-        .cfi_adjust_cfa_offset 8
         mov rax, [rip + fgraph_local@GOTTPOFF]
         cmp rsi, fs:[rax]
-        jae 2f
+        jb .Lfgraph_maybe",
+    confirming "
         cmp rsi, fs:[rax + 8]
-        jb 2f
-        pop rax
-        .cfi_adjust_cfa_offset -8
-        jmp .Lfgraph_reject
-        .cfi_adjust_cfa_offset 8
-        2: pop rax
-        .cfi_adjust_cfa_offset -8"
+        jb .Lfgraph_accept"
 );
 
 struct Runtime;
@@ -41,37 +43,31 @@ unsafe impl Engine<Registers> for Runtime {
         _: CodeAddress,
         registers: &mut Registers,
     ) -> Option<CodeAddress> {
-        let local = Local::get();
-        let thread = local.thread();
         let return_address = slot.read();
-        if let Some(task) = thread.trusted()
+        if let Some((task, output)) = Local::get().thread().trusted()
             && let Some((edge, planted)) = edges::find(return_address, function)
-            && let top = task.stack().top()
-            && task.continues(top, edge, slot.address())
+            && edge.marks(output.header) == Marks::NONE
+            && let Some((top, caller)) = task.stack().top_with_room()
+            && task.is_called_by(caller, edge, slot.address())
+            && let Some(recording) = Recording::of_plain_call(output, caller.notes.scope())
         {
-            let recording = Recording { thread, marks: edge.marks() };
-            if let Some(caller) = top.last()
-                && recording.limits().silences(caller.notes.scope())
-            {
-                local.mute(slot.address(), caller.slot());
-                return None;
-            }
             let call = Call { function, slot: slot.address(), return_address, planted };
-            return begin(recording, top, top.last(), call);
+            return calls::enter(&recording, top, Some(caller), call).then_some(planted);
         }
-        enter_slowly(registers, slot)
+        cold_path();
+        enter_generally(registers, slot);
+        None
     }
 
     #[inline(always)]
     fn leave(slot: SlotAddress, value: ReturnValue, registers: &mut Registers) -> CodeAddress {
         let local = Local::get();
-        let thread = local.thread();
-        if let Some(task) = thread.trusted()
+        if let Some((task, output)) = local.thread().trusted()
             && let top = task.stack().top()
             && top.last().is_some_and(|frame| frame.slot() == slot)
         {
             local.unmute();
-            calls::leave(&Recording::of(thread), top, slot, value);
+            calls::leave(&Recording::of(output), top, slot, value);
         } else {
             leave_slowly(registers);
         }
@@ -79,27 +75,53 @@ unsafe impl Engine<Registers> for Runtime {
     }
 }
 
-/// Begins `call` under `caller`. Returns the stub, if it is to be planted.
-#[inline(always)]
-fn begin(
-    recording: Recording,
-    top: Position<'_, Watch>,
-    caller: Option<&fgraph_shadow_stack::Frame<Watch>>,
-    call: Call,
-) -> Option<CodeAddress> {
-    match caller {
-        Some(caller) if caller.slot() == call.slot => {
-            calls::enter_by_tail_call(&recording, top, caller, call.function);
-            None
+#[inline(never)]
+fn enter_generally(registers: &mut Registers, slot: ReturnSlot) {
+    let (local, function, return_address) = (Local::get(), registers.rip, slot.read());
+    if let Some((task, output)) = local.thread().trusted()
+        && let Some((edge, planted)) = edges::find(return_address, function)
+        && let top = task.stack().top()
+        && task.continues(top, edge, slot.address())
+    {
+        match top.last() {
+            Some(caller) if limits(output).silences(caller.notes.scope()) => {
+                local.mute(slot.address(), caller.slot())
+            }
+            _ => begin(
+                output,
+                top,
+                edge.marks(output.header),
+                slot,
+                Call { function, slot: slot.address(), return_address, planted },
+            ),
         }
-        _ => calls::enter(&recording, top, caller, call).then_some(call.planted),
+    } else {
+        enter_slowly(registers, slot);
+    }
+}
+
+/// Begins `call` at `top`, and hijacks `slot` unless that has been done or is not wanted.
+#[inline(always)]
+fn begin(output: Output, top: Position<'_, Notes>, marks: Marks, slot: ReturnSlot, call: Call) {
+    match top.innermost() {
+        Some(caller) if caller.slot() == call.slot => {
+            let call = caller.tail_call(call.function);
+            let top = calls::make_way_for_tail_call(&Recording::of(output), top, call.slot);
+            let recording = Recording::of_call(output, scope_at(top), marks);
+            calls::enter(&recording, top, top.innermost(), call);
+        }
+        caller => {
+            if calls::enter(&Recording::of_call(output, scope_at(top), marks), top, caller, call) {
+                // SAFETY: it is the stub of the edge from what the slot holds.
+                unsafe { slot.write(call.planted) };
+            }
+        }
     }
 }
 
 #[cold]
 #[inline(never)]
-fn enter_slowly(registers: &Registers, slot: ReturnSlot) -> Option<CodeAddress> {
-    let mut planted = None;
+fn enter_slowly(registers: &Registers, slot: ReturnSlot) {
     gate::pass(|process| {
         let (function, return_address) = (registers.rip, slot.read());
         let mut origin =
@@ -112,23 +134,14 @@ fn enter_slowly(registers: &Registers, slot: ReturnSlot) -> Option<CodeAddress> 
             // The site has not been pointed to the hook for these, so this is not the slot.
             return process.count_lost_call();
         }
-        let edge = edges::find_or_add(return_address, function, process.marks_of(function));
+        let edge = edges::find_or_add(return_address, function, process.site_of(function));
         let (Some((edge, stub)), Some(place)) = (edge, process.locate(origin, true)) else {
             return process.count_lost_call();
         };
         place.teach(edge, origin.slot);
-        let (top, call) = (
-            place.task.stack().top(),
-            Call { function, slot: origin.slot, return_address, planted: stub },
-        );
-        planted = begin(
-            Recording { thread: place.thread, marks: edge.marks() },
-            top,
-            top.innermost(),
-            call,
-        );
+        let call = Call { function, slot: origin.slot, return_address, planted: stub };
+        begin(place.output, place.task.stack().top(), edge.marks(place.output.header), slot, call);
     });
-    planted
 }
 
 /// Whether the hook returns to `pop r10`.
@@ -150,7 +163,7 @@ fn leave_slowly(registers: &Registers) {
         };
         let top = place.task.stack().top();
         if top.last().is_some_and(|frame| frame.slot() == slot) {
-            calls::leave(&Recording::of(place.thread), top, slot, registers.return_value());
+            calls::leave(&Recording::of(place.output), top, slot, registers.return_value());
         } else {
             // The call was given up for dead, so what has been said about it is wrong.
             place.admit_doubt();

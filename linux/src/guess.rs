@@ -4,10 +4,10 @@
 //! coroutine's.
 
 use fgraph_core::SlotAddress;
-use fgraph_graph::Watch;
 use fgraph_shadow_stack::Frame;
 
 use crate::locate::{Basis, Finding, basis_of};
+use crate::recording::Notes;
 use crate::sys::{self, PAGE};
 use crate::tasks::{Task, Tasks, is_intact};
 use crate::thread::Thread;
@@ -53,14 +53,15 @@ pub fn by_address(
 
     // A handler that has been jumped out of is gone, wherever its stack is.
     let has_left =
-        |frame: &Frame<Watch>| signal_stack.contains(&frame.slot().0) || frame.slot() <= slot;
+        |frame: &Frame<Notes>| signal_stack.contains(&frame.slot().0) || frame.slot() <= slot;
     let depth = depth_without(task, has_left);
     // Whoever is jumped to overwrites the outermost abandoned slot with its next call. If that is
     // intact, this is rather a stack inside one of the task's frames.
     let outermost = task.stack().top().frames().get(depth).filter(|frame| task.spans(frame.slot()));
     // SAFETY: it has just been probed.
-    let is_alive =
-        |frame: &Frame<Watch>| sys::is_readable(frame.slot().0) && unsafe { is_intact(frame) };
+    let is_alive = |frame: &Frame<Notes>| {
+        sys::is_readable(frame.slot().0) && unsafe { is_intact(frame.slot(), frame) }
+    };
     if thread.jumped_at().is_none()
         && !walk.crossed_signal
         && outermost.is_some_and(|frame| frame.slot() != slot && is_alive(frame))
@@ -72,7 +73,7 @@ pub fn by_address(
 
 /// The task's depth, less the frames on top that are `dead`. An empty frame may be the work of an
 /// interrupted push or pop, and goes only with a dead frame below it.
-fn depth_without(task: &Task, dead: impl Fn(&Frame<Watch>) -> bool) -> usize {
+fn depth_without(task: &Task, dead: impl Fn(&Frame<Notes>) -> bool) -> usize {
     let frames = task.stack().top().frames();
     let filled = frames.iter().enumerate().rev().filter(|(_, frame)| !frame.is_empty());
     filled.take_while(|(_, frame)| dead(frame)).last().map_or(frames.len(), |(index, _)| index)

@@ -95,7 +95,7 @@ extern "C" fn reveal_caller(registers: &mut Registers) {
             .rposition(|frame| frame.slot() != origin.slot)
             .map_or(0, |index| index + 1);
         let ending = Ending::abrupt(fgraph_arch_x86_64::Cpu::now(), End::Tail);
-        calls::unwind(&Recording::of(place.thread), top, callers, ending);
+        calls::unwind(&Recording::of(place.output), top, callers, ending);
     });
     registers.rip = edges::original(registers.rip);
 }

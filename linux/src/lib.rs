@@ -24,6 +24,7 @@ mod interpose;
 mod locate;
 mod memory;
 mod modules;
+mod output;
 mod patch;
 mod process;
 mod recording;

@@ -14,6 +14,7 @@ use fgraph_core::{Clock, End, SlotAddress, TaskId, Ticks};
 use fgraph_graph::calls::{self, Ending};
 
 use crate::edges::{self, Edge};
+use crate::output::Output;
 use crate::process::Process;
 use crate::recording::{Recording, calls_in_progress};
 use crate::tasks::Task;
@@ -48,7 +49,8 @@ pub enum Basis {
 
 /// Where an event belongs: on top of `task`, whose books are now right.
 pub struct Place {
-    pub thread: &'static Thread,
+    thread: &'static Thread,
+    pub output: Output,
     pub task: &'static Task,
     /// Whether the event is on the task's own stack.
     on_stack: bool,
@@ -60,7 +62,7 @@ impl Process {
     pub fn locate(&mut self, origin: Origin, is_new_call: bool) -> Option<Place> {
         let thread = self.this_thread()?;
         let finding = self.search(thread, origin, is_new_call)?;
-        Some(self.settle(thread, finding))
+        Some(self.settle(thread, thread.output.get()?, finding))
     }
 
     fn search(&mut self, thread: &Thread, origin: Origin, is_new_call: bool) -> Option<Finding> {
@@ -132,10 +134,12 @@ impl Process {
     fn settle(
         &mut self,
         thread: &'static Thread,
+        output: Output,
         Finding { task, depth, basis }: Finding,
     ) -> Place {
         let place = Place {
             thread,
+            output,
             task,
             on_stack: !matches!(basis, Basis::Signal | Basis::SignalInRuntime),
         };
@@ -152,7 +156,7 @@ impl Process {
 
         if task.stack().top().depth() > depth {
             self.switch_to(&place, tid, ending.time);
-            calls::unwind(&Recording::of(thread), task.stack().top(), depth, ending);
+            calls::unwind(&Recording::of(output), task.stack().top(), depth, ending);
             task.overflow.set(0);
         }
         if starts {
@@ -173,7 +177,7 @@ impl Process {
     }
 
     /// Makes the task this thread's, and the subject of the records that follow.
-    fn switch_to(&mut self, &Place { thread, task, .. }: &Place, tid: u32, time: Ticks) {
+    fn switch_to(&mut self, &Place { thread, output, task, .. }: &Place, tid: u32, time: Ticks) {
         let own_tid = thread.tid.load(Relaxed);
         if let Some((runner, _)) =
             task.runner.replace(NonZeroU32::new(own_tid).map(|tid| (thread, tid)))
@@ -186,13 +190,14 @@ impl Process {
         if is_new_here {
             task.id.set(TaskId(self.new_id()));
         }
-        let recording = Recording::of(thread);
         if thread.announced.get() != (task.id.get().0, tid) {
             let pid = if tid == own_tid { WIPED_ON_FORK.pid.load(Relaxed) } else { tid };
-            recording.announce(time, task.id.get(), pid, tid);
+            let (header, payload) = Cell::switch(time, task.id.get(), pid, tid);
+            output.write_record(header, &payload);
+            thread.announced.set((task.id.get().0, tid));
         }
         if is_new_here {
-            calls_in_progress(task, Kind::Inherited).for_each(|call| recording.write(call));
+            calls_in_progress(task, Kind::Inherited).for_each(|call| output.write(call));
         }
     }
 }
@@ -223,6 +228,6 @@ impl Place {
 
     /// Tells readers that the graph around here is a guess.
     pub fn admit_doubt(&self) {
-        Recording::of(self.thread).write(Cell::new(Kind::Unsure, Cpu::now(), 0));
+        self.output.write(Cell::new(Kind::Unsure, Cpu::now(), 0));
     }
 }

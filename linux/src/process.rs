@@ -1,15 +1,15 @@
 //! The state behind the gate, and how threads and forked children join the session.
 
-use core::sync::atomic::AtomicU8;
 use core::sync::atomic::Ordering::Relaxed;
 
+use fgraph_arch_x86_64::Cpu;
 use fgraph_arch_x86_64::detour::keeping_vector_state;
 use fgraph_core::record::{Cell, Kind};
 use fgraph_core::{Clock, CodeAddress, SlotAddress};
 use fgraph_session::{LaneState, Session};
 
 use crate::modules::Modules;
-use crate::recording::{Output, Recording};
+use crate::output::Output;
 use crate::sys;
 use crate::tasks::Tasks;
 use crate::thread::{Local, Thread, WIPED_ON_FORK};
@@ -125,25 +125,18 @@ impl Process {
         self.initial_rsp.abs_diff(slot.0) <= START_UP_FRAME
     }
 
-    /// Where the recorder keeps what the filters say about `function`.
-    pub fn marks_of(&self, function: CodeAddress) -> &'static AtomicU8 {
-        static NO_MARKS: AtomicU8 = AtomicU8::new(0);
-        let Some(header) = self.session.map(Session::header) else { return &NO_MARKS };
-        let site = self
-            .modules
-            .containing(function)
-            .and_then(|module| module.site_index(header, function));
-        &header.marks[site.unwrap_or(0)]
+    /// The index of `function` in the session's sites and marks.
+    pub fn site_of(&self, function: CodeAddress) -> usize {
+        let module = self.modules.containing(function).zip(self.session);
+        module
+            .and_then(|(module, session)| module.site_index(session.header(), function))
+            .unwrap_or(0)
     }
 
     /// Says that a call goes untraced, because one of the runtime's tables is full.
     pub fn count_lost_call(&mut self) {
-        match self.this_thread() {
-            Some(thread) => Recording::of(thread).write(Cell::new(
-                Kind::Lost,
-                fgraph_arch_x86_64::Cpu::now(),
-                1,
-            )),
+        match self.this_thread().and_then(|thread| thread.output.get()) {
+            Some(output) => output.write(Cell::new(Kind::Lost, Cpu::now(), 1)),
             None => {
                 _ = self
                     .session

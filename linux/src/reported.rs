@@ -8,13 +8,15 @@ use core::sync::atomic::Ordering::Relaxed;
 
 use fgraph_arch_x86_64::{Cpu, Registers, is_tracing_on, saving_trampoline};
 use fgraph_core::{Clock, CodeAddress, End, SlotAddress, Ticks};
+use fgraph_graph::Observer;
 use fgraph_graph::calls::{self, Ending};
-use fgraph_graph::{Observer, Watch};
 use fgraph_shadow_stack::{Call, Position};
 
 use crate::cfi::{Base, Rule};
+use crate::edges::Edge;
+use crate::output::Output;
 use crate::process::Process;
-use crate::recording::Recording;
+use crate::recording::{Notes, Recording, scope_at};
 use crate::tasks::Task;
 use crate::thread::Local;
 use crate::walk::{Origin, Probe};
@@ -34,12 +36,12 @@ extern "C" fn enter(registers: &mut Registers) {
         return;
     }
     let (thread, (function, _)) = (local.thread(), arguments(registers));
-    if let Some(task) = thread.trusted()
+    if let Some((task, output)) = thread.trusted()
         && let Some((edge, _)) = edges::find(registers.rip, function)
         && let slot = apply(edge.slot_rule.load(Relaxed), registers)
         && task.continues(task.stack().top(), edge, slot)
     {
-        return begin(Recording { thread, marks: edge.marks() }, task, slot, registers);
+        return begin(output, edge, task, slot, registers);
     }
     gate::pass(|process| {
         if enter_slowly(process, registers).is_none() {
@@ -51,7 +53,7 @@ extern "C" fn enter(registers: &mut Registers) {
 fn enter_slowly(process: &mut Process, registers: &Registers) -> Option<()> {
     let (function, return_address) = arguments(registers);
     process.has_reported_calls = true;
-    let (edge, _) = edges::find_or_add(registers.rip, function, process.marks_of(function))?;
+    let (edge, _) = edges::find_or_add(registers.rip, function, process.site_of(function))?;
     let rule = process.modules.rule_at(CodeAddress(registers.rip.0 - 1));
     let (slot_rule, frame_pointer) = match rule {
         Rule::Step(step) => {
@@ -73,7 +75,7 @@ fn enter_slowly(process: &mut Process, registers: &Registers) -> Option<()> {
     let place =
         process.locate(Origin { slot, holds: return_address, frame_pointer }, is_new_frame)?;
     place.teach(edge, slot);
-    begin(Recording { thread: place.thread, marks: edge.marks() }, place.task, slot, registers);
+    begin(place.output, edge, place.task, slot, registers);
     Some(())
 }
 
@@ -98,10 +100,11 @@ fn search_for_slot(registers: &Registers, return_address: CodeAddress) -> Option
 }
 
 #[inline]
-fn begin(recording: Recording, task: &Task, slot: SlotAddress, registers: &Registers) {
+fn begin(output: Output, edge: &Edge, task: &Task, slot: SlotAddress, registers: &Registers) {
     let (function, return_address) = arguments(registers);
     let top = task.stack().top();
     let call = Call { function, slot, return_address, planted: return_address };
+    let recording = Recording::of_call(output, scope_at(top), edge.marks(output.header));
     if !calls::enter(&EveryCall(recording), top, top.innermost(), call) {
         task.overflow.set(task.overflow.get() + 1);
     }
@@ -115,7 +118,7 @@ extern "C" fn leave(registers: &mut Registers) {
     let (thread, (function, return_address)) = (local.thread(), arguments(registers));
     // The hook may have been reached by a tail call, and then has the function's own slot.
     let own_slot = SlotAddress(registers.rsp() - size_of::<usize>());
-    if let Some(task) = thread.trusted() {
+    if let Some((task, output)) = thread.trusted() {
         if let Some(left) = task.overflow.get().checked_sub(1) {
             return task.overflow.set(left);
         }
@@ -125,7 +128,7 @@ extern "C" fn leave(registers: &mut Registers) {
             && (task.low()..=frame.slot()).contains(&own_slot)
         {
             local.unmute();
-            calls::end_one(&Recording::of(thread), top, Ending::abrupt(Cpu::now(), End::Return));
+            calls::end_one(&Recording::of(output), top, Ending::abrupt(Cpu::now(), End::Return));
             return;
         }
     }
@@ -133,7 +136,7 @@ extern "C" fn leave(registers: &mut Registers) {
         let origin = Origin { slot: own_slot, holds: registers.rip, frame_pointer: registers.rbp };
         let Some(place) = process.locate(origin, false) else { return };
         place.extend_to(own_slot);
-        let (recording, top) = (Recording::of(place.thread), place.task.stack().top());
+        let (recording, top) = (Recording::of(place.output), place.task.stack().top());
         // Functions inlined into this one may have been abandoned too.
         let slot = top.last().map(|frame| frame.slot());
         let mut sharers = top
@@ -154,25 +157,24 @@ extern "C" fn leave(registers: &mut Registers) {
 struct EveryCall(Recording);
 
 impl Observer for EveryCall {
-    type Notes = Watch;
+    type Notes = Notes;
 
     fn now(&self) -> Ticks {
         self.0.now()
     }
 
     #[inline]
-    fn admit(&self, call: &Call, parent: Option<&Watch>, watch: &Watch) -> bool {
+    fn admit(&self, call: &Call, parent: Option<&Notes>, watch: &Notes) -> bool {
         self.0.admit(call, parent, watch);
         true
     }
 
     #[inline]
-    fn entered(&self, top: Position<'_, Watch>, call: &Call, now: Ticks) -> bool {
-        self.0.entered(top, call, now);
-        true
+    fn entered(&self, top: Position<'_, Notes>, call: &Call, now: Ticks) -> bool {
+        self.0.entered(top, call, now)
     }
 
-    fn leaving(&self, top: Position<'_, Watch>, ending: Ending) {
+    fn leaving(&self, top: Position<'_, Notes>, ending: Ending) {
         self.0.leaving(top, ending);
     }
 

@@ -6,10 +6,10 @@ use core::sync::atomic::Ordering::Relaxed;
 
 use arrayvec::ArrayVec;
 use fgraph_core::{CodeAddress, ReturnSlot, SlotAddress, TaskId};
-use fgraph_graph::Watch;
 use fgraph_shadow_stack::{Frame, Position, ShadowStack};
 
 use crate::edges::Edge;
+use crate::recording::Notes;
 use crate::sys;
 use crate::thread::Thread;
 
@@ -40,7 +40,7 @@ pub struct Task {
     /// How many [`reported`](crate::reported) calls are in progress above a full shadow stack.
     pub overflow: Cell<usize>,
     next_spare: Cell<Option<&'static Task>>,
-    stack: ShadowStack<Watch, [Frame<Watch>; MAX_DEPTH]>,
+    stack: ShadowStack<Notes, [Frame<Notes>; MAX_DEPTH]>,
 }
 
 /// Every task of the process, in descending order of base, which is how `mmap` hands them out.
@@ -53,7 +53,7 @@ pub struct Tasks {
 
 impl Task {
     #[inline(always)]
-    pub fn stack(&self) -> &ShadowStack<Watch> {
+    pub fn stack(&self) -> &ShadowStack<Notes> {
         &self.stack
     }
 
@@ -83,14 +83,27 @@ impl Task {
     /// Whether a call along `edge` with this `slot` surely comes from the frame below `top`, or
     /// from no traced call if there is none.
     #[inline(always)]
-    pub fn continues(&self, top: Position<'_, Watch>, edge: &Edge, slot: SlotAddress) -> bool {
+    pub fn continues(&self, top: Position<'_, Notes>, edge: &Edge, slot: SlotAddress) -> bool {
         let reaches = |caller: SlotAddress| edge.reaches(caller.0.wrapping_sub(slot.0));
         slot >= self.low()
             && match top.last() {
                 // SAFETY: that slot is a little way up the stack that we are running on.
-                Some(caller) => reaches(caller.slot()) && unsafe { is_intact(caller) },
+                Some(caller) => {
+                    reaches(caller.slot()) && unsafe { is_intact(caller.slot(), caller) }
+                }
                 None => reaches(self.base()),
             }
+    }
+
+    /// As [`continues`](Self::continues), for a call that is no tail call.
+    #[inline(always)]
+    pub fn is_called_by(&self, caller: &Frame<Notes>, edge: &Edge, slot: SlotAddress) -> bool {
+        let above = caller.slot();
+        // SAFETY: that slot is a little way up the stack that we are running on.
+        slot >= self.low()
+            && above != slot
+            && edge.reaches(above.0.wrapping_sub(slot.0))
+            && unsafe { is_intact(above, caller) }
     }
 
     /// The depth of the stack up to the frame whose `slot` `holds` that address.
@@ -100,15 +113,15 @@ impl Task {
     }
 }
 
-/// Whether the frame's slot still holds what was planted there.
+/// Whether the frame's `slot` still holds what was planted there.
 ///
 /// # Safety
 ///
 /// The slot must be readable.
 #[inline(always)]
-pub unsafe fn is_intact(frame: &Frame<Watch>) -> bool {
+pub unsafe fn is_intact(slot: SlotAddress, frame: &Frame<Notes>) -> bool {
     // SAFETY: the caller's promise; nothing is written.
-    unsafe { ReturnSlot::new(frame.slot()) }.read() == frame.planted()
+    unsafe { ReturnSlot::new(slot) }.read() == frame.planted()
 }
 
 impl Tasks {

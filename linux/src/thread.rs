@@ -10,7 +10,7 @@ use fgraph_arch_x86_64::Cpu;
 use fgraph_core::{Clock, SlotAddress, Ticks};
 use fgraph_session::MAX_LANES;
 
-use crate::recording::Output;
+use crate::output::Output;
 use crate::tasks::Task;
 
 /// A thread's own storage, which a forked child inherits. The entry trampoline reads the first
@@ -135,9 +135,9 @@ impl Local {
 
 impl Thread {
     #[inline(always)]
-    pub fn trusted(&self) -> Option<&'static Task> {
+    pub fn trusted(&self) -> Option<(&'static Task, Output)> {
         // SAFETY: tasks are never unmapped.
-        unsafe { self.trusted.load(Relaxed).as_ref() }
+        unsafe { self.trusted.load(Relaxed).as_ref() }.zip(self.output.get())
     }
 
     pub fn trust(&self, task: Option<&'static Task>) {

@@ -72,6 +72,17 @@ impl<N> Frame<N> {
         CodeAddress(self.function.load(Relaxed))
     }
 
+    /// The call that this frame's function makes by jumping to `function`.
+    #[inline(always)]
+    pub fn tail_call(&self, function: CodeAddress) -> Call {
+        Call {
+            function,
+            slot: self.slot(),
+            return_address: self.return_address(),
+            planted: self.planted(),
+        }
+    }
+
     #[inline(always)]
     pub(crate) fn fill(&self, call: Call) {
         self.planted.store(call.planted.0, Relaxed);

@@ -39,7 +39,14 @@ impl<N> ShadowStack<N> {
     /// The top of the stack.
     #[inline(always)]
     pub fn top(&self) -> Position<'_, N> {
-        Position { stack: self, depth: self.depth.load(Relaxed).min(self.frames.len()) }
+        Position { stack: self, depth: self.depth.load(Relaxed) }
+    }
+
+    /// The top of the stack and the frame below it, unless the stack is empty or full.
+    #[inline(always)]
+    pub fn top_with_room(&self) -> Option<(Position<'_, N>, &Frame<N>)> {
+        let top = self.top();
+        top.last().filter(|_| top.depth < self.frames.len()).map(|last| (top, last))
     }
 
     /// How many calls found the stack full.
