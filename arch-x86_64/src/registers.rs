@@ -39,42 +39,49 @@ impl Registers {
     }
 }
 
-/// Assembly that completes a [`Registers`] block of which rip and rsi are on the stack, calls
-/// `$function(&mut Registers, rsi)`, and pops all but rip.
-///
-/// It aligns the stack itself, for `mcount` is called at any alignment, and keeps nothing below
-/// rsp, for a kernel has no red zone.
+/// Assembly that pushes a register.
 #[doc(hidden)]
 #[macro_export]
-macro_rules! call_with_registers {
-    ($function:literal) => {
-        concat!(
-            "push rax\n.cfi_adjust_cfa_offset 8\n",
-            $crate::call_with_other_registers!($function)
-        )
+macro_rules! push {
+    ($($register:literal),*) => {
+        concat!($("push ", $register, "\n.cfi_adjust_cfa_offset 8\n"),*)
     };
 }
 
-/// As [`call_with_registers!`], with rax on the stack too.
+/// Assembly that pops a register.
 #[doc(hidden)]
 #[macro_export]
-macro_rules! call_with_other_registers {
-    ($function:literal) => {
+macro_rules! pop {
+    ($($register:literal),*) => {
+        concat!($("pop ", $register, "\n.cfi_adjust_cfa_offset -8\n"),*)
+    };
+}
+
+/// Assembly that completes a [`Registers`] block of which rip, rsi and rax are on the stack, and
+/// points rdi to it. The block begins at rbp - 56.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! save_other_registers {
+    () => {
+        "push rbp
+        .cfi_adjust_cfa_offset 8
+        .cfi_rel_offset rbp, 0
+        mov rbp, rsp
+        .cfi_def_cfa_register rbp
+        .irp register, rcx, rdx, rdi, r8, r9, r10, r11
+        push \\register
+        .endr
+        mov rdi, rsp\n"
+    };
+}
+
+/// Assembly that pops all of a [`Registers`] block but rip.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! restore_registers {
+    () => {
         concat!(
-            "push rbp
-            .cfi_adjust_cfa_offset 8
-            .cfi_rel_offset rbp, 0
-            mov rbp, rsp
-            .cfi_def_cfa_register rbp
-            .irp register, rcx, rdx, rdi, r8, r9, r10, r11
-            push \\register
-            .endr
-            mov rdi, rsp
-            and rsp, -16
-            call ",
-            $function,
-            "
-            mov r11, [rbp - 56]
+            "mov r11, [rbp - 56]
             mov r10, [rbp - 48]
             mov r9, [rbp - 40]
             mov r8, [rbp - 32]
@@ -82,13 +89,27 @@ macro_rules! call_with_other_registers {
             mov rdx, [rbp - 16]
             mov rcx, [rbp - 8]
             leave
-            .cfi_def_cfa_register rsp
-            .cfi_adjust_cfa_offset -8
-            .cfi_restore rbp
-            pop rax
-            .cfi_adjust_cfa_offset -8
-            pop rsi
-            .cfi_adjust_cfa_offset -8\n"
+            .cfi_def_cfa rsp, 24
+            .cfi_restore rbp\n",
+            $crate::pop!("rax", "rsi"),
+        )
+    };
+}
+
+/// Assembly that calls `$function(&mut Registers)` with rip on the stack, and changes nothing else.
+///
+/// Like every trampoline it aligns the stack itself, for `mcount` is called at any alignment.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! call_with_registers {
+    ($function:literal) => {
+        concat!(
+            $crate::push!("rsi", "rax"),
+            $crate::save_other_registers!(),
+            "and rsp, -16\ncall ",
+            $function,
+            "\n",
+            $crate::restore_registers!(),
         )
     };
 }
@@ -121,8 +142,6 @@ macro_rules! saving_trampoline {
             ".pushsection .text.fgraph, \"ax\", @progbits",
             ".balign 32",
             $crate::begin_function!($name),
-            "push rsi",
-            ".cfi_adjust_cfa_offset 8",
             $crate::call_with_registers!("{function}"),
             "ret",
             $crate::end_function!($name),

@@ -17,13 +17,16 @@ pub enum Instruction {
     Call,
     /// `call [rip + displacement]`, as position-independent code calls a hook. Six bytes.
     IndirectCall,
-    /// A [`Call`](Self::Call) switched off: `test eax, immediate`.
+    /// `jmp thunk`: see [`thunk`].
+    Jump,
+    /// A [`Call`](Self::Call) or a [`Jump`](Self::Jump) switched off: `test eax, immediate`.
     IdleCall,
     /// An [`IndirectCall`](Self::IndirectCall) switched off: `test [rip + displacement], edx`.
     IdleIndirectCall,
 }
 
 const CALL: u8 = 0xe8;
+const JUMP: u8 = 0xe9;
 const INDIRECT_CALL: u8 = 0xff;
 const IDLE_CALL: u8 = 0xa9;
 const IDLE_INDIRECT_CALL: u8 = 0x85;
@@ -34,6 +37,7 @@ impl Instruction {
     pub fn decode(bytes: &[u8]) -> Option<Self> {
         match bytes {
             [CALL, _, _, _, _, ..] => Some(Self::Call),
+            [JUMP, _, _, _, _, ..] => Some(Self::Jump),
             [IDLE_CALL, _, _, _, _, ..] => Some(Self::IdleCall),
             [INDIRECT_CALL, RIP_RELATIVE, _, _, _, _, ..] => Some(Self::IndirectCall),
             [IDLE_INDIRECT_CALL, RIP_RELATIVE, _, _, _, _, ..] => Some(Self::IdleIndirectCall),
@@ -44,7 +48,8 @@ impl Instruction {
         }
     }
 
-    /// The first byte that turns this call on or off, or `None` for padding.
+    /// The first byte that turns this call on or off, or `None` for padding. An idle jump looks
+    /// like an idle call, so whoever made it must ask [`Jump`](Self::Jump).
     ///
     /// The other bytes stay as they are, and the idle forms change only the flags, which a call
     /// does not preserve either. So one store switches a site while threads run through it.
@@ -52,7 +57,8 @@ impl Instruction {
         match (self, on) {
             (Self::Padding, _) => None,
             (Self::Call | Self::IdleCall, true) => Some(CALL),
-            (Self::Call | Self::IdleCall, false) => Some(IDLE_CALL),
+            (Self::Jump, true) => Some(JUMP),
+            (Self::Call | Self::Jump | Self::IdleCall, false) => Some(IDLE_CALL),
             (Self::IndirectCall | Self::IdleIndirectCall, true) => Some(INDIRECT_CALL),
             (Self::IndirectCall | Self::IdleIndirectCall, false) => Some(IDLE_INDIRECT_CALL),
         }
@@ -71,5 +77,19 @@ pub fn far_jump(target: CodeAddress) -> [u8; 16] {
     let mut bytes = [0xcc; 16];
     bytes[..6].copy_from_slice(&[0xff, 0x25, 2, 0, 0, 0]);
     bytes[8..].copy_from_slice(&target.0.to_le_bytes());
+    bytes
+}
+
+/// The size of a [`thunk`].
+pub const THUNK_SIZE: usize = 32;
+
+/// The bytes that a site ending at `end` can jump to, instead of calling `hook`. They leave the
+/// stack as the call would, but the CPU expects no return: see [`stubs`](crate::stubs).
+pub fn thunk(end: CodeAddress, hook: CodeAddress) -> [u8; THUNK_SIZE] {
+    let mut bytes = [0xcc; THUNK_SIZE];
+    // push [rip + 10]; jmp [rip + 12]
+    bytes[..12].copy_from_slice(&[0xff, 0x35, 10, 0, 0, 0, 0xff, 0x25, 12, 0, 0, 0]);
+    bytes[16..24].copy_from_slice(&end.0.to_le_bytes());
+    bytes[24..].copy_from_slice(&hook.0.to_le_bytes());
     bytes
 }

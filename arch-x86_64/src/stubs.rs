@@ -1,18 +1,64 @@
-//! Return stubs, for hosts whose programs switch stacks and unwind without saying so.
+//! Return stubs, for programs that switch stacks and unwind without saying so.
 //!
-//! Each stub stands for one original return address:
+//! Each stub stands for one original return address. The way back then depends on nothing but the
+//! slot's own contents, and no mistake in the shadow stack can misdirect the program. One unwind
+//! entry covers the pool, and finds the original address from the stub's, so exceptions,
+//! backtraces and debuggers pass through. Every register is preserved.
 //!
 //! ```text
-//!   call return_to_handler
-//!   jmp  [rip + table + index * stride]
+//!    0  call [rsp - 16]           the body of a function whose site has jumped to the tracer
+//!    4  call return_to_handler    planted for such a function
+//!    9  push [original]
+//!   15  ret
+//!   16  call return_to_handler    planted for a function whose site has called the tracer
+//!   21  jmp  [original]
 //! ```
 //!
-//! The way back then depends on nothing but the slot's own contents, and no mistake in the shadow
-//! stack can misdirect the program. One unwind entry covers the pool, and finds the original
-//! address from the stub's, so exceptions, backtraces and debuggers pass through.
+//! The CPU predicts a return from the calls before it, so a swapped address is mispredicted, and
+//! that exposes the latency of the clock as well. The first half avoids it. A site that jumps leaves
+//! no call to be matched, so the stub can call the body, which pushes the very address that was
+//! planted. That takes the red zone, and so is for user space alone.
 
 /// The distance from one stub to the next, and their alignment.
-pub const STUB_SIZE: usize = 16;
+pub const STUB_SIZE: usize = 32;
+
+/// As [`bind_engine!`](crate::bind_engine), for an engine that plants stubs. For stub `i` it plants
+/// `handler + i * STUB_SIZE`. There is one more hook, `fentry_by_jump`, for
+/// [`site::thunk`](crate::site::thunk)s.
+///
+/// `rejecting` is two pieces of assembly that run with the slot in rsi and with rax free, before
+/// anything else is saved. The first may jump to `2f`, where the second rejects the call unless it
+/// jumps to `3b`.
+#[macro_export]
+macro_rules! bind_engine_with_stubs {
+    ($engine:ty, rejecting $reject:tt) => {
+        $crate::bind_entry!(
+            $engine,
+            "return_stubs + 16",
+            $reject,
+            concat!(
+                "test byte ptr [rbp - 64], 4\njz 3f\ntest rax, rax\njz 2f\n",
+                // The stub's call takes the place of the swap, which it repeats.
+                "sub rax, 4\nmov [rbp - 64], rax\n.cfi_remember_state\n",
+                $crate::restore_registers!(),
+                // From here on the function is as good as returned: its slot is just below rsp.
+                "lea rsp, [rsp + 16]\n.cfi_def_cfa_offset 0\njmp [rsp - 104]\n",
+                "2: .cfi_restore_state\n.cfi_remember_state\n",
+                $crate::restore_registers!(),
+                "lea rsp, [rsp + 8]\n.cfi_def_cfa_offset 0\njmp [rsp - 8]\n",
+                "3: .cfi_restore_state",
+            ),
+            $crate::entry_hook!(
+                "fentry_by_jump",
+                "[rsp + 24]",
+                "return_stubs + 4",
+                "lea rsp, [rsp + 8]\n.cfi_def_cfa_offset 0\njmp [rsp - 8]",
+                $reject
+            )
+        );
+        $crate::bind_return!($engine, "", "ret", |_: &mut $crate::Registers, _: usize| ());
+    };
+}
 
 /// Emits `$count` stubs at the symbol `return_stubs`. Stub `i` goes on to the address in the word
 /// at `$table + i * $stride`. Unwinders call `$personality` as they pass one.
@@ -21,25 +67,29 @@ macro_rules! return_stubs {
     ($count:expr, table = $table:path, stride = $stride:expr, personality = $personality:path) => {
         core::arch::global_asm!(
             ".pushsection .text.fgraph_stubs, \"ax\", @progbits",
-            ".balign 16",
+            ".balign 32",
+            ".globl return_stubs",
+            ".hidden return_stubs",
+            "return_stubs:",
             $crate::begin_function!("return_to_handler.stub"),
             ".cfi_personality 0x1b, {personality}",
-            // The frame is empty, but libgcc tells frames apart by their CFA. So the CFA stays at
-            // rsp + 8, and the caller's rsp is stated apart.
+            // The frame is empty, but libgcc tells frames apart by their CFA. So the CFA is 8 above
+            // the caller's rsp, and that is stated apart.
+            ".cfi_escape 0x0f, 11, 0x77, 8", // CFA = rsp + 8,
+            ".cfi_escape 0x80, 0, 0x4f, 0x1a, 0x3f, 0x29, 0x33, 0x24, 0x22", // + 8 at the `ret`
             ".cfi_escape 0x16, 7, 2, 0x38, 0x1c", // rsp = CFA - 8
-            // DW_CFA_val_expression rip. The jump's displacement ends 11 bytes into the stub.
+            // The return address. The push's displacement ends 15 bytes into the stub.
             ".cfi_escape 0x16, 16, 20",
-            ".cfi_escape 0x80, 0, 0x09, 0xf0, 0x1a", // rip & -16
-            ".cfi_escape 0x12, 0x23, 7, 0x94, 4", // and the four bytes at 7,
+            ".cfi_escape 0x80, 0, 0x09, 0xe0, 0x1a", // rip & -32
+            ".cfi_escape 0x12, 0x23, 11, 0x94, 4", // and the four bytes at 11,
             ".cfi_escape 0x08, 32, 0x24, 0x08, 32, 0x26", // sign-extended,
-            ".cfi_escape 0x22, 0x23, 11, 0x06", // locate the word that it jumps through
-            // Unwinders look up the byte before a return address.
-            ".fill 16, 1, 0xcc",
-            ".globl return_stubs",
-            "return_stubs:",
+            ".cfi_escape 0x22, 0x23, 15, 0x06", // locate the word that it pushes
             ".set .Lfgraph_offset, 0",
             ".rept {count}",
-            ".byte 0xe8",
+            ".byte 0xff, 0x54, 0x24, 0xf0, 0xe8",
+            ".long return_to_handler - . - 4",
+            "push qword ptr [rip + {table} + .Lfgraph_offset]",
+            ".byte 0xc3, 0xe8",
             ".long return_to_handler - . - 4",
             "jmp [rip + {table} + .Lfgraph_offset]",
             ".fill 5, 1, 0xcc",

@@ -19,18 +19,15 @@ use crate::Registers;
 /// `return_to_handler` and `ftrace_return_to_handler` for an [`Engine`]. Use it once in a program,
 /// in a module of a crate that is not instrumented.
 ///
-/// With the engine alone, a hijacked slot holds `return_to_handler` itself, which jumps to the
-/// address that the engine gives back. The jump goes through r11, the one register that a traced
-/// call does not preserve; no calling convention expects it to.
+/// A hijacked slot holds `return_to_handler` itself, which jumps to the address that the engine
+/// gives back. The jump goes through r11, the one register that a traced call does not preserve; no
+/// calling convention expects it to. Nothing is kept below rsp, so it is fit for a kernel.
 ///
-/// With `returns through stubs`, slots hold [`stubs`](crate::stubs), and every register is
-/// preserved. `rejecting` is then assembly that runs with the slot in rsi and with rax free, before
-/// anything else is saved. It may jump to `.Lfgraph_maybe`, where `confirming` rejects the call
-/// unless it jumps to `.Lfgraph_accept`.
+/// For programs that switch stacks without saying so, there are [`stubs`](crate::stubs).
 #[macro_export]
 macro_rules! bind_engine {
     ($engine:ty) => {
-        $crate::bind_entry!($engine, "", "");
+        $crate::bind_entry!($engine, "return_to_handler", [], "", "");
         $crate::bind_return!(
             $engine,
             // The return has popped the slot. No unwinder can get past this frame.
@@ -39,64 +36,60 @@ macro_rules! bind_engine {
             |registers: &mut $crate::Registers, original: usize| registers.r11 = original
         );
     };
-    ($engine:ty, returns through stubs, rejecting $reject:expr, confirming $confirm:expr) => {
-        $crate::bind_entry!($engine, $reject, $confirm);
-        $crate::bind_return!($engine, "", "ret", |_: &mut $crate::Registers, _: usize| ());
-    };
 }
 
-/// Assembly for a hook whose function has its slot at `$slot`, with rsi pushed.
+/// Assembly for the hook `$name`, which goes on to `ftrace_graph_caller` with the slot in rsi and
+/// `$handler` in rax, or else leaves by `$decline`.
+///
+/// `$suspect` may jump forward to `2`, where `$confirm` rejects the call unless it jumps back to `3`.
+/// Both run before anything else is saved, and may change rax.
 #[doc(hidden)]
 #[macro_export]
 macro_rules! entry_hook {
-    ($name:literal, $slot:literal, $then:literal) => {
+    ($name:literal, $slot:literal, $handler:literal, $decline:literal, [$($suspect:expr, $confirm:expr)?]) => {
         concat!(
             $crate::begin_function!($name),
-            "cmp byte ptr [rip + {tracing_on}], 0
-            je .Lfgraph_off
-            push rsi
-            .cfi_adjust_cfa_offset 8
-            lea rsi, ",
-            $slot,
-            "\n",
-            $then,
-            "\n",
+            "cmp byte ptr [rip + {tracing_on}], 0\nje 4f\n",
+            $crate::push!("rsi", "rax"),
+            "lea rsi, ", $slot, "\n",
+            $($suspect, "\n",)?
+            "3: lea rax, [rip + ", $handler, "]\njmp ftrace_graph_caller\n2:",
+            $($confirm, "\n",)?
+            $crate::pop!("rax", "rsi"),
+            "4: ", $decline, "\n",
             $crate::end_function!($name),
         )
     };
 }
 
+/// `$divert` is assembly that runs after `prepare_ftrace_return`, with what it has planted in rax
+/// and the handler at rbp - 64. `$more` is any other that needs the switch.
 #[doc(hidden)]
 #[macro_export]
 macro_rules! bind_entry {
-    ($engine:ty, $reject:expr, $confirm:expr) => {
+    ($engine:ty, $handler:literal, $reject:tt, $divert:expr, $more:expr) => {
         core::arch::global_asm!(
             ".pushsection .text.fgraph, \"ax\", @progbits",
-            ".balign 32",
-            $crate::entry_hook!("mcount", "[rbp + 8]", "jmp ftrace_graph_caller"),
+            ".balign 64",
+            $crate::entry_hook!("__fentry__", "[rsp + 24]", $handler, "ret", $reject),
+            $crate::entry_hook!("mcount", "[rbp + 8]", $handler, "ret", $reject),
             // A prologue that realigns the stack leaves only a copy of the return address above
             // rbp. It keeps the caller's rsp in r10 or r13, and its sites are pointed here.
-            $crate::entry_hook!("mcount_realigned_r10", "[r10 - 8]", "jmp ftrace_graph_caller"),
-            $crate::entry_hook!("mcount_realigned_r13", "[r13 - 8]", "jmp ftrace_graph_caller"),
+            $crate::entry_hook!("mcount_realigned_r10", "[r10 - 8]", $handler, "ret", $reject),
+            $crate::entry_hook!("mcount_realigned_r13", "[r13 - 8]", $handler, "ret", $reject),
             // gcc's nested functions push their static chain before they call the hook.
-            $crate::entry_hook!("fentry_nested", "[rsp + 24]", "jmp ftrace_graph_caller"),
+            $crate::entry_hook!("fentry_nested", "[rsp + 32]", $handler, "ret", $reject),
+            $more,
             ".balign 64",
-            $crate::entry_hook!("__fentry__", "[rsp + 16]", ""),
             $crate::begin_function!("ftrace_graph_caller"),
-            ".cfi_adjust_cfa_offset 8",
-            "push rax",
-            ".cfi_adjust_cfa_offset 8",
-            $reject,
-            ".Lfgraph_accept:",
-            $crate::call_with_other_registers!("{prepare_ftrace_return}"),
-            ".Lfgraph_off: ret",
             ".cfi_adjust_cfa_offset 16",
-            ".Lfgraph_maybe:",
-            $confirm,
-            "pop rax",
-            ".cfi_adjust_cfa_offset -8",
-            "pop rsi",
-            ".cfi_adjust_cfa_offset -8",
+            $crate::save_other_registers!(),
+            "push rax",
+            "mov rdx, rax",
+            "and rsp, -16",
+            "call {prepare_ftrace_return}",
+            $divert,
+            $crate::restore_registers!(),
             "ret",
             $crate::end_function!("ftrace_graph_caller"),
             ".popsection",
@@ -108,11 +101,8 @@ macro_rules! bind_entry {
         unsafe extern "C" fn prepare_ftrace_return(
             registers: &mut $crate::Registers,
             slot: $crate::macro_support::SlotAddress,
-        ) {
-            unsafe extern "C" {
-                fn return_to_handler();
-            }
-            let handler = $crate::macro_support::CodeAddress(return_to_handler as *const () as usize);
+            handler: $crate::macro_support::CodeAddress,
+        ) -> $crate::macro_support::CodeAddress {
             // SAFETY: the hook has found the slot of the function that called it.
             unsafe { $crate::macro_support::enter::<$engine>(registers, slot, handler) }
         }
@@ -125,13 +115,11 @@ macro_rules! bind_return {
     ($engine:ty, $arrive:literal, $depart:literal, $set_target:expr) => {
         core::arch::global_asm!(
             ".pushsection .text.fgraph, \"ax\", @progbits",
-            ".balign 64",
             // Unwinders look up the byte before a return address: let it belong to no function.
-            ".fill 16, 1, 0xcc",
+            "int3",
+            ".balign 64",
             $crate::begin_function!("return_to_handler"),
             $arrive,
-            "push rsi",
-            ".cfi_adjust_cfa_offset 8",
             $crate::call_with_registers!("{ftrace_return_to_handler}"),
             $depart,
             $crate::end_function!("return_to_handler"),
@@ -147,7 +135,7 @@ macro_rules! bind_return {
     };
 }
 
-/// The body of `prepare_ftrace_return`.
+/// The body of `prepare_ftrace_return`. Returns what it has planted, or zero.
 ///
 /// # Safety
 ///
@@ -157,13 +145,15 @@ pub unsafe fn enter<E: Engine<Registers>>(
     registers: &mut Registers,
     slot: SlotAddress,
     handler: CodeAddress,
-) {
+) -> CodeAddress {
     // SAFETY: the function is suspended in the hook, so its slot is live and ours alone.
     let slot = unsafe { ReturnSlot::new(slot) };
-    if let Some(target) = E::enter(registers.rip, slot, handler, registers) {
-        // SAFETY: the contract of `Engine`. This comes last: until now the call returns as usual.
-        unsafe { slot.write(target) };
-    }
+    let Some(target) = E::enter(registers.rip, slot, handler, registers) else {
+        return CodeAddress(0);
+    };
+    // SAFETY: the contract of `Engine`. This comes last: until now the call returns as usual.
+    unsafe { slot.write(target) };
+    target
 }
 
 /// The body of `ftrace_return_to_handler`.

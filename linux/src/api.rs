@@ -12,7 +12,7 @@ use crate::gate;
 extern "C" fn fgraph_runtime_snapshot() -> core::ffi::c_int {
     let mut output = None;
     gate::pass(|process| output = process.this_thread().and_then(|thread| thread.output.get()));
-    let Some(output) = output.filter(|output| output.header.mode() == Mode::Overwrite) else {
+    let Some(output) = output.filter(|output| output.header.mode() == Mode::OverwriteUnread) else {
         return 0;
     };
     let ticket = output.header.snapshots_wanted.fetch_add(1, Release);

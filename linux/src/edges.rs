@@ -50,9 +50,6 @@ return_stubs!(
     personality = crate::interpose::stub_personality
 );
 
-// Stated so that the compiler computes addresses from rip and loads nothing.
-core::arch::global_asm!(".hidden return_stubs");
-
 #[inline(always)]
 fn first_stub() -> usize {
     let address: usize;
@@ -63,12 +60,8 @@ fn first_stub() -> usize {
     address
 }
 
-/// The edge and its stub.
 #[inline(always)]
-pub fn find(
-    return_address: CodeAddress,
-    function: CodeAddress,
-) -> Option<(&'static Edge, CodeAddress)> {
+pub fn find(return_address: CodeAddress, function: CodeAddress) -> Option<&'static Edge> {
     let mut link = bucket(return_address, function);
     loop {
         let index = link.load(Acquire) as usize;
@@ -77,7 +70,7 @@ pub fn find(
         if edge.function.load(Relaxed) == function.0
             && edge.return_address.load(Relaxed) == return_address.0
         {
-            return Some((edge, CodeAddress(first_stub() + index * STUB_SIZE)));
+            return Some(edge);
         }
         core::hint::cold_path();
         link = (index != 0).then_some(&edge.next)?;
@@ -89,7 +82,7 @@ pub fn find_or_add(
     return_address: CodeAddress,
     function: CodeAddress,
     site: usize,
-) -> Option<(&'static Edge, CodeAddress)> {
+) -> Option<&'static Edge> {
     if find(return_address, function).is_none() {
         let (index, bucket) = (LAST.load(Relaxed) + 1, bucket(return_address, function));
         let edge = EDGES.get(index)?;
@@ -99,13 +92,13 @@ pub fn find_or_add(
         edge.next.store(bucket.load(Relaxed), Relaxed);
         bucket.store(index as u32, Release);
     }
-    let (edge, stub) = find(return_address, function)?;
+    let edge = find(return_address, function)?;
     // Another library may have taken the place of the one that the edge was made for. Other threads
     // keep the line in their caches unless it is written.
     if edge.site() != site {
         edge.site.store((site % MAX_SITES) as u32, Relaxed);
     }
-    Some((edge, stub))
+    Some(edge)
 }
 
 #[inline(always)]
@@ -115,17 +108,16 @@ fn bucket(return_address: CodeAddress, function: CodeAddress) -> &'static Atomic
     &BUCKETS[(key.wrapping_mul(GOLDEN_RATIO) >> (u32::BITS - BUCKET_BITS)) as usize]
 }
 
-/// The stub that `address` is in, if it is in one.
-pub fn stub_at(address: CodeAddress) -> Option<CodeAddress> {
-    let offset = address.0.wrapping_sub(first_stub());
-    (offset < MAX_EDGES * STUB_SIZE).then_some(CodeAddress(address.0 & !(STUB_SIZE - 1)))
+/// Whether `address` is in a stub.
+pub fn is_stub(address: CodeAddress) -> bool {
+    address.0.wrapping_sub(first_stub()) < MAX_EDGES * STUB_SIZE
 }
 
 /// Where a return to `address` leads, past any stubs.
 pub fn original(mut address: CodeAddress) -> CodeAddress {
-    while let Some(stub) = stub_at(address) {
+    while is_stub(address) {
         address =
-            CodeAddress(EDGES[(stub.0 - first_stub()) / STUB_SIZE].return_address.load(Relaxed));
+            CodeAddress(EDGES[(address.0 - first_stub()) / STUB_SIZE].return_address.load(Relaxed));
     }
     address
 }
@@ -143,6 +135,13 @@ pub fn forget(code: &Range<usize>) {
 }
 
 impl Edge {
+    /// The address to plant, given the `handler` that the trampoline has passed.
+    #[inline(always)]
+    pub fn stub(&self, handler: CodeAddress) -> CodeAddress {
+        const { assert!(size_of::<Self>() == STUB_SIZE) };
+        CodeAddress(handler.0 + (core::ptr::from_ref(self).addr() - EDGES.as_ptr().addr()))
+    }
+
     /// Whether this call's traced caller has been seen as far as `distance` up the stack.
     #[inline(always)]
     pub fn reaches(&self, distance: usize) -> bool {

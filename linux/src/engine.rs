@@ -6,9 +6,10 @@
 
 use core::hint::cold_path;
 
-use fgraph_arch_x86_64::{Registers, bind_engine};
-use fgraph_core::{CodeAddress, Engine, ReturnSlot, ReturnValue, SlotAddress};
-use fgraph_graph::calls;
+use fgraph_arch_x86_64::site::CALL_SIZE;
+use fgraph_arch_x86_64::{Cpu, Registers, bind_engine_with_stubs};
+use fgraph_core::{Clock, CodeAddress, End, Engine, ReturnSlot, ReturnValue, SlotAddress};
+use fgraph_graph::calls::{self, Ending};
 use fgraph_graph::filter::Marks;
 use fgraph_shadow_stack::{Call, Position};
 
@@ -18,18 +19,14 @@ use crate::thread::Local;
 use crate::walk::Origin;
 use crate::{edges, gate};
 
-bind_engine!(
-    Runtime,
-    returns through stubs,
-    // Rejects a call whose slot is in the thread's muted range.
-    rejecting "
-        mov rax, [rip + fgraph_local@GOTTPOFF]
-        cmp rsi, fs:[rax]
-        jb .Lfgraph_maybe",
-    confirming "
-        cmp rsi, fs:[rax + 8]
-        jb .Lfgraph_accept"
-);
+// Rejects a call whose slot is in the thread's muted range.
+bind_engine_with_stubs!(Runtime, rejecting [
+    "mov rax, [rip + fgraph_local@GOTTPOFF]
+    cmp rsi, fs:[rax]
+    jb 2f",
+    "cmp rsi, fs:[rax + 8]
+    jb 3b"
+]);
 
 struct Runtime;
 
@@ -40,88 +37,108 @@ unsafe impl Engine<Registers> for Runtime {
     fn enter(
         function: CodeAddress,
         slot: ReturnSlot,
-        _: CodeAddress,
+        handler: CodeAddress,
         registers: &mut Registers,
     ) -> Option<CodeAddress> {
         let return_address = slot.read();
-        if let Some((task, output)) = Local::get().thread().trusted()
-            && let Some((edge, planted)) = edges::find(return_address, function)
+        if let Some((task, output)) = Local::get().trusted()
+            && let Some(edge) = edges::find(return_address, function)
             && edge.marks(output.header) == Marks::NONE
             && let Some((top, caller)) = task.stack().top_with_room()
             && task.is_called_by(caller, edge, slot.address())
             && let Some(recording) = Recording::of_plain_call(output, caller.notes.scope())
         {
+            let planted = edge.stub(handler);
             let call = Call { function, slot: slot.address(), return_address, planted };
             return calls::enter(&recording, top, Some(caller), call).then_some(planted);
         }
         cold_path();
-        enter_generally(registers, slot);
-        None
+        enter_generally(registers, slot, handler)
     }
 
     #[inline(always)]
     fn leave(slot: SlotAddress, value: ReturnValue, registers: &mut Registers) -> CodeAddress {
         let local = Local::get();
-        if let Some((task, output)) = local.thread().trusted()
+        if let Some((task, output)) = local.trusted()
             && let top = task.stack().top()
-            && top.last().is_some_and(|frame| frame.slot() == slot)
+            && let [.., caller, frame] = top.frames()
+            && frame.slot() == slot
+            && caller.slot() != slot
         {
             local.unmute();
-            calls::leave(&Recording::of(output), top, slot, value);
+            calls::end_one(
+                &Recording::of(output),
+                top,
+                Ending { time: Cpu::now(), end: End::Return, value },
+            );
         } else {
-            leave_slowly(registers);
+            cold_path();
+            leave_generally(registers, slot);
         }
         CodeAddress::default()
     }
 }
 
 #[inline(never)]
-fn enter_generally(registers: &mut Registers, slot: ReturnSlot) {
+fn enter_generally(
+    registers: &mut Registers,
+    slot: ReturnSlot,
+    handler: CodeAddress,
+) -> Option<CodeAddress> {
     let (local, function, return_address) = (Local::get(), registers.rip, slot.read());
-    if let Some((task, output)) = local.thread().trusted()
-        && let Some((edge, planted)) = edges::find(return_address, function)
+    if let Some((task, output)) = local.trusted()
+        && let Some(edge) = edges::find(return_address, function)
         && let top = task.stack().top()
         && task.continues(top, edge, slot.address())
     {
-        match top.last() {
-            Some(caller) if limits(output).silences(caller.notes.scope()) => {
-                local.mute(slot.address(), caller.slot())
-            }
-            _ => begin(
-                output,
-                top,
-                edge.marks(output.header),
-                slot,
-                Call { function, slot: slot.address(), return_address, planted },
-            ),
+        if let Some(caller) =
+            top.last().filter(|caller| limits(output).silences(caller.notes.scope()))
+        {
+            local.mute(slot.address(), caller.slot());
+            return None;
         }
-    } else {
-        enter_slowly(registers, slot);
+        let call =
+            Call { function, slot: slot.address(), return_address, planted: edge.stub(handler) };
+        return begin(output, top, edge.marks(output.header), call);
     }
+    enter_slowly(registers, slot, handler)
 }
 
-/// Begins `call` at `top`, and hijacks `slot` unless that has been done or is not wanted.
+/// Begins `call` at `top`. Returns the stub, if it is to be planted.
 #[inline(always)]
-fn begin(output: Output, top: Position<'_, Notes>, marks: Marks, slot: ReturnSlot, call: Call) {
+fn begin(
+    output: &'static Output,
+    top: Position<'_, Notes>,
+    marks: Marks,
+    call: Call,
+) -> Option<CodeAddress> {
     match top.innermost() {
         Some(caller) if caller.slot() == call.slot => {
             let call = caller.tail_call(call.function);
             let top = calls::make_way_for_tail_call(&Recording::of(output), top, call.slot);
-            let recording = Recording::of_call(output, scope_at(top), marks);
-            calls::enter(&recording, top, top.innermost(), call);
+            calls::enter(
+                &Recording::of_call(output, scope_at(top), marks),
+                top,
+                top.innermost(),
+                call,
+            );
+            None
         }
         caller => {
-            if calls::enter(&Recording::of_call(output, scope_at(top), marks), top, caller, call) {
-                // SAFETY: it is the stub of the edge from what the slot holds.
-                unsafe { slot.write(call.planted) };
-            }
+            calls::enter(&Recording::of_call(output, scope_at(top), marks), top, caller, call)
+                .then_some(call.planted)
         }
     }
 }
 
 #[cold]
 #[inline(never)]
-fn enter_slowly(registers: &Registers, slot: ReturnSlot) {
+fn enter_slowly(
+    registers: &Registers,
+    slot: ReturnSlot,
+    handler: CodeAddress,
+) -> Option<CodeAddress> {
+    let mut planted = None;
     gate::pass(|process| {
         let (function, return_address) = (registers.rip, slot.read());
         let mut origin =
@@ -135,13 +152,16 @@ fn enter_slowly(registers: &Registers, slot: ReturnSlot) {
             return process.count_lost_call();
         }
         let edge = edges::find_or_add(return_address, function, process.site_of(function));
-        let (Some((edge, stub)), Some(place)) = (edge, process.locate(origin, true)) else {
+        let (Some(edge), Some(place)) = (edge, process.locate(origin, true)) else {
             return process.count_lost_call();
         };
         place.teach(edge, origin.slot);
-        let call = Call { function, slot: origin.slot, return_address, planted: stub };
-        begin(place.output, place.task.stack().top(), edge.marks(place.output.header), slot, call);
+        let call =
+            Call { function, slot: origin.slot, return_address, planted: edge.stub(handler) };
+        planted =
+            begin(place.output, place.task.stack().top(), edge.marks(place.output.header), call);
     });
+    planted
 }
 
 /// Whether the hook returns to `pop r10`.
@@ -150,12 +170,24 @@ fn is_nested_function(function: CodeAddress) -> bool {
     unsafe { *core::ptr::with_exposed_provenance::<[u8; 2]>(function.0) == [0x41, 0x5a] }
 }
 
+#[inline(never)]
+fn leave_generally(registers: &Registers, slot: SlotAddress) {
+    let local = Local::get();
+    if let Some((task, output)) = local.trusted()
+        && let top = task.stack().top()
+        && top.last().is_some_and(|frame| frame.slot() == slot)
+    {
+        local.unmute();
+        return calls::leave(&Recording::of(output), top, slot, registers.return_value());
+    }
+    leave_slowly(registers, slot);
+}
+
 #[cold]
 #[inline(never)]
-fn leave_slowly(registers: &Registers) {
+fn leave_slowly(registers: &Registers, slot: SlotAddress) {
     gate::pass(|process| {
-        let slot = SlotAddress(registers.rsp() - size_of::<usize>());
-        let holds = edges::stub_at(registers.rip).unwrap_or(registers.rip);
+        let holds = CodeAddress(registers.rip.0 - CALL_SIZE);
         let Some(place) =
             process.locate(Origin { slot, holds, frame_pointer: registers.rbp }, false)
         else {

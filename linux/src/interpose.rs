@@ -27,8 +27,6 @@ macro_rules! stand_in_front {
             static $original: AtomicUsize = AtomicUsize::new(0);
             global_asm!(
                 begin_function!($name),
-                "push rsi",
-                ".cfi_adjust_cfa_offset 8",
                 call_with_registers!("{before}"),
                 "jmp [rip + {original}]",
                 end_function!($name),
@@ -82,7 +80,7 @@ extern "C" fn expect_vfork(_: &mut Registers) {
 /// These functions search from the library that their return address is in. Reached by a tail
 /// call, they would find a stub there, so the traced call ends here and the slot is put back.
 extern "C" fn reveal_caller(registers: &mut Registers) {
-    if edges::stub_at(registers.rip).is_none() {
+    if !edges::is_stub(registers.rip) {
         return;
     }
     gate::pass(|process| {
@@ -184,10 +182,8 @@ unsafe extern "C" fn backtrace(buffer: *mut usize, size: c_int) -> c_int {
             None => &mut on_stack[..room.min(ON_STACK)],
         };
         let found = original(all.as_mut_ptr(), all.len() as c_int) as usize;
-        let real = all[..found]
-            .iter()
-            .skip(1)
-            .filter(|&&address| edges::stub_at(CodeAddress(address)).is_none());
+        let real =
+            all[..found].iter().skip(1).filter(|&&address| !edges::is_stub(CodeAddress(address)));
         let count = real
             .take(size)
             .enumerate()

@@ -21,6 +21,7 @@ mod engine;
 mod gate;
 mod guess;
 mod interpose;
+mod island;
 mod locate;
 mod memory;
 mod modules;

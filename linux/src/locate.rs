@@ -50,7 +50,7 @@ pub enum Basis {
 /// Where an event belongs: on top of `task`, whose books are now right.
 pub struct Place {
     thread: &'static Thread,
-    pub output: Output,
+    pub output: &'static Output,
     pub task: &'static Task,
     /// Whether the event is on the task's own stack.
     on_stack: bool,
@@ -62,7 +62,7 @@ impl Process {
     pub fn locate(&mut self, origin: Origin, is_new_call: bool) -> Option<Place> {
         let thread = self.this_thread()?;
         let finding = self.search(thread, origin, is_new_call)?;
-        Some(self.settle(thread, thread.output.get()?, finding))
+        Some(self.settle(thread, Local::get().output()?, finding))
     }
 
     fn search(&mut self, thread: &Thread, origin: Origin, is_new_call: bool) -> Option<Finding> {
@@ -72,7 +72,7 @@ impl Process {
         let mut first_stray = None;
         let stop = loop {
             let Origin { slot, holds, .. } = walk.at;
-            let is_hijacked = edges::stub_at(holds).is_some();
+            let is_hijacked = edges::is_stub(holds);
             if is_hijacked || self.has_reported_calls && !(is_new_call && walk.steps == 0) {
                 let mut tasks = current.into_iter().chain(self.tasks.above(slot));
                 if let Some(found) =
@@ -134,7 +134,7 @@ impl Process {
     fn settle(
         &mut self,
         thread: &'static Thread,
-        output: Output,
+        output: &'static Output,
         Finding { task, depth, basis }: Finding,
     ) -> Place {
         let place = Place {

@@ -31,7 +31,7 @@ saving_trampoline!("fgraph_write_at_limit" => write_at_limit);
 
 extern "C" fn write_at_limit(registers: &mut Registers) {
     keeping_sse(&mut || {
-        if let Some(output) = Local::get().thread().output.get() {
+        if let Some(output) = Local::get().output() {
             output.write_record(
                 Cell { stamp: registers.rdi as u64, word: registers.rsi as u64 },
                 &[],
@@ -43,7 +43,7 @@ extern "C" fn write_at_limit(registers: &mut Registers) {
 impl Output {
     /// Writes a record of one cell. This is fit for the traced path.
     #[inline(always)]
-    pub fn write(self, cell: Cell) {
+    pub fn write(&self, cell: Cell) {
         if !self.ring.try_write::<Cpu>(cell, &[]) {
             core::hint::cold_path();
             // SAFETY: the function changes no register. An ordinary call would have the fast path
@@ -55,18 +55,18 @@ impl Output {
     }
 
     /// Writes any record, however long that takes. It may use SSE registers.
-    pub fn write_record(self, header: Cell, payload: &[Cell]) {
+    pub fn write_record(&self, header: Cell, payload: &[Cell]) {
         let thread = Local::get().thread();
         let cells = 1 + payload.len();
         if self.ring.try_write::<Cpu>(header, payload) {
             return;
         }
-        if self.header.mode() == Mode::Overwrite {
+        if self.header.mode() == Mode::OverwriteUnread {
             // A call is on the shadow stack both before its entry is written and after its exit is.
             if header.kind().and_then(Kind::end).is_some() {
                 self.restate(thread);
             }
-            self.ring.write::<Cpu>(Mode::Overwrite, header, payload);
+            self.ring.write::<Cpu>(Mode::OverwriteUnread, header, payload);
             if header.is(Kind::Entry) {
                 self.restate(thread);
             }
@@ -82,7 +82,7 @@ impl Output {
         }
     }
 
-    fn wait_for_room(self, thread: &Thread, cells: usize) {
+    fn wait_for_room(&self, thread: &Thread, cells: usize) {
         let began = Cpu::now();
         let will_resume = thread.interrupted_at.get().is_some();
         self.ring.fill_hole(if will_resume {
@@ -100,27 +100,27 @@ impl Output {
     }
 
     /// Restates the task and its open calls, so that a snapshot can begin here.
-    fn restate(self, thread: &Thread) {
+    fn restate(&self, thread: &Thread) {
         let Some(task) = Local::get().task.get() else { return };
         let (id, tid) = thread.announced.get();
         let (header, payload) =
             Cell::switch(Cpu::now(), TaskId(id), self.lane.pid.load(Relaxed), tid);
-        self.ring.write::<Cpu>(Mode::Overwrite, header, &payload);
+        self.ring.write::<Cpu>(Mode::OverwriteUnread, header, &payload);
         for call in
             calls_in_progress(task, Kind::Ongoing).take(self.ring.capacity() / RESTATEMENT_PARTS)
         {
-            self.ring.write::<Cpu>(Mode::Overwrite, call, &[]);
+            self.ring.write::<Cpu>(Mode::OverwriteUnread, call, &[]);
         }
     }
 
-    pub fn wake_recorder(self) {
+    pub fn wake_recorder(&self) {
         self.header.doorbell.fetch_add(1, Release);
         sys::wake(&self.header.doorbell);
     }
 
     /// Wakes the recorder, and waits until `is_answered` accepts the value of `word`. Returns false
     /// if the recorder has gone.
-    pub fn await_recorder(self, word: &AtomicU32, is_answered: impl Fn(u32) -> bool) -> bool {
+    pub fn await_recorder(&self, word: &AtomicU32, is_answered: impl Fn(u32) -> bool) -> bool {
         self.wake_recorder();
         while self.header.has_recorder() {
             let value = word.load(Acquire);

@@ -71,6 +71,7 @@ impl Process {
         local.set_thread(thread);
         if thread.output.get().is_none() {
             thread.output.set(Some(self.open_lane(session)?));
+            local.set_thread(thread);
         }
         if let Some(key) = self.exit_key.checked_sub(1) {
             // SAFETY: the key is one of the first, for which the C library does not allocate.

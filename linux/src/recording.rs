@@ -29,7 +29,7 @@ pub struct Notes {
 /// Records one event.
 #[derive(Clone, Copy)]
 pub struct Recording {
-    pub output: Output,
+    pub output: &'static Output,
     /// What the filters say about the call that is being entered, if one is.
     verdict: Verdict,
     /// The scope that that call is made in.
@@ -47,19 +47,19 @@ impl Notes {
 impl Recording {
     /// For the end of calls.
     #[inline(always)]
-    pub fn of(output: Output) -> Self {
+    pub fn of(output: &'static Output) -> Self {
         Self { output, verdict: Verdict::Skip, scope: Scope::OUTSIDE }
     }
 
     /// For a call, made in `scope`, of a function with `marks`.
     #[inline(always)]
-    pub fn of_call(output: Output, scope: Scope, marks: Marks) -> Self {
+    pub fn of_call(output: &'static Output, scope: Scope, marks: Marks) -> Self {
         Self { output, verdict: limits(output).judge(scope, marks), scope }
     }
 
     /// For a call, made in `scope`, of a function with no marks, if the depth filter keeps it.
     #[inline(always)]
-    pub fn of_plain_call(output: Output, scope: Scope) -> Option<Self> {
+    pub fn of_plain_call(output: &'static Output, scope: Scope) -> Option<Self> {
         Some(Self::of_call(output, scope, Marks::NONE))
             .filter(|recording| recording.verdict != Verdict::Skip)
     }
@@ -78,7 +78,7 @@ impl Recording {
 }
 
 #[inline(always)]
-pub fn limits(output: Output) -> Limits {
+pub fn limits(output: &'static Output) -> Limits {
     Limits { max_graph_depth: output.header.max_graph_depth.0.load(Relaxed), ..Limits::NONE }
 }
 

@@ -35,9 +35,9 @@ extern "C" fn enter(registers: &mut Registers) {
     if !is_tracing_on() || local.is_all_muted() {
         return;
     }
-    let (thread, (function, _)) = (local.thread(), arguments(registers));
-    if let Some((task, output)) = thread.trusted()
-        && let Some((edge, _)) = edges::find(registers.rip, function)
+    let (function, _) = arguments(registers);
+    if let Some((task, output)) = local.trusted()
+        && let Some(edge) = edges::find(registers.rip, function)
         && let slot = apply(edge.slot_rule.load(Relaxed), registers)
         && task.continues(task.stack().top(), edge, slot)
     {
@@ -53,7 +53,7 @@ extern "C" fn enter(registers: &mut Registers) {
 fn enter_slowly(process: &mut Process, registers: &Registers) -> Option<()> {
     let (function, return_address) = arguments(registers);
     process.has_reported_calls = true;
-    let (edge, _) = edges::find_or_add(registers.rip, function, process.site_of(function))?;
+    let edge = edges::find_or_add(registers.rip, function, process.site_of(function))?;
     let rule = process.modules.rule_at(CodeAddress(registers.rip.0 - 1));
     let (slot_rule, frame_pointer) = match rule {
         Rule::Step(step) => {
@@ -100,7 +100,13 @@ fn search_for_slot(registers: &Registers, return_address: CodeAddress) -> Option
 }
 
 #[inline]
-fn begin(output: Output, edge: &Edge, task: &Task, slot: SlotAddress, registers: &Registers) {
+fn begin(
+    output: &'static Output,
+    edge: &Edge,
+    task: &Task,
+    slot: SlotAddress,
+    registers: &Registers,
+) {
     let (function, return_address) = arguments(registers);
     let top = task.stack().top();
     let call = Call { function, slot, return_address, planted: return_address };
@@ -115,10 +121,10 @@ extern "C" fn leave(registers: &mut Registers) {
     if !is_tracing_on() || local.is_all_muted() {
         return;
     }
-    let (thread, (function, return_address)) = (local.thread(), arguments(registers));
+    let (function, return_address) = arguments(registers);
     // The hook may have been reached by a tail call, and then has the function's own slot.
     let own_slot = SlotAddress(registers.rsp() - size_of::<usize>());
-    if let Some((task, output)) = thread.trusted() {
+    if let Some((task, output)) = local.trusted() {
         if let Some(left) = task.overflow.get().checked_sub(1) {
             return task.overflow.set(left);
         }

@@ -1,7 +1,7 @@
 //! What the runtime keeps for each thread.
 
 use core::arch::{asm, global_asm};
-use core::cell::Cell;
+use core::cell::{Cell, UnsafeCell};
 use core::ptr;
 use core::sync::atomic::Ordering::Relaxed;
 use core::sync::atomic::{AtomicPtr, AtomicU32, AtomicU64, AtomicUsize};
@@ -23,6 +23,9 @@ pub struct Local {
     thread: Cell<&'static Thread>,
     /// The task in which the thread's last event was.
     pub task: Cell<Option<&'static Task>>,
+    /// A copy of the thread's. A fork in a signal handler must not wipe it from under the event
+    /// that the signal has interrupted.
+    output: UnsafeCell<Option<Output>>,
 }
 
 /// A thread's state in this process. All zeroes is a thread that the runtime has yet to meet.
@@ -63,8 +66,10 @@ global_asm!(
     ".balign 32",
     ".globl fgraph_local",
     ".hidden fgraph_local",
-    "fgraph_local: .quad 0, 0, {wiped} + {threads}, 0",
+    "fgraph_local: .quad 0, 0, {wiped} + {threads}",
+    ".zero {size} - 24",
     ".popsection",
+    size = const size_of::<Local>(),
     wiped = sym WIPED_ON_FORK,
     threads = const core::mem::offset_of!(WipedOnFork, threads),
 );
@@ -96,8 +101,33 @@ impl Local {
         Some(self.thread()).filter(|&thread| !ptr::eq(thread, &WIPED_ON_FORK.threads[0]))
     }
 
+    /// Only for use behind the gate, while the thread trusts no task.
     pub fn set_thread(&self, thread: &'static Thread) {
         self.thread.set(thread);
+        if let Some(output) = thread.output.get() {
+            // SAFETY: only an event that a signal has interrupted can have a reference, and it
+            // finds a whole output when it resumes.
+            unsafe { self.output.get().write(Some(output)) };
+        }
+    }
+
+    /// The thread's lane in this process, if it has one.
+    #[inline(always)]
+    pub fn output(&'static self) -> Option<&'static Output> {
+        // SAFETY: see `set_thread`.
+        self.thread().output.get().and(unsafe { &*self.output.get() }.as_ref())
+    }
+
+    /// The current task and the lane, for as long as the fast path may assume them.
+    #[inline(always)]
+    pub fn trusted(&'static self) -> Option<(&'static Task, &'static Output)> {
+        // SAFETY: tasks are never unmapped, and a thread trusts none before it has an output.
+        unsafe {
+            Some((
+                self.thread().trusted.load(Relaxed).as_ref()?,
+                (*self.output.get()).as_ref().unwrap_unchecked(),
+            ))
+        }
     }
 
     /// Has the trampoline reject calls with slots in `from..to`.
@@ -134,12 +164,6 @@ impl Local {
 }
 
 impl Thread {
-    #[inline(always)]
-    pub fn trusted(&self) -> Option<(&'static Task, Output)> {
-        // SAFETY: tasks are never unmapped.
-        unsafe { self.trusted.load(Relaxed).as_ref() }.zip(self.output.get())
-    }
-
     pub fn trust(&self, task: Option<&'static Task>) {
         self.trusted.store(task.map_or(ptr::null(), ptr::from_ref).cast_mut(), Relaxed);
     }

@@ -215,11 +215,11 @@ fn marks_of(filters: &Filters, image: &Image, function: u64) -> Marks {
 
 fn convert(site: &fgraph_symbols::Site) -> Site {
     let hook = match site.kind {
-        SiteKind::Patchable => Hook::Fentry,
+        SiteKind::Patchable | SiteKind::Fentry { pushed_static_chain: false } => Hook::FentryByJump,
         SiteKind::Fentry { pushed_static_chain: true } => Hook::FentryNested,
         SiteKind::Mcount { realigned: Some(CfaRegister::R10) } => Hook::McountRealignedR10,
         SiteKind::Mcount { realigned: Some(CfaRegister::R13) } => Hook::McountRealignedR13,
-        SiteKind::Fentry { .. } | SiteKind::Mcount { .. } => Hook::AsCompiled,
+        SiteKind::Mcount { realigned: None } => Hook::AsCompiled,
     };
     Site { end: site.address as usize + usize::from(site.length), length: site.length, hook }
 }

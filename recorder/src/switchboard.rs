@@ -69,8 +69,8 @@ fn update_process(
             if length != 0 && text.iter().any(is_there) {
                 switch(
                     &memory,
-                    start,
-                    length,
+                    start..start + length,
+                    site.hook,
                     !Marks(header.marks[index].load(Relaxed)).has(Marks::UNHOOKED),
                 )?;
             }
@@ -79,11 +79,19 @@ fn update_process(
     Ok(())
 }
 
-fn switch(memory: &File, start: usize, length: usize, on: bool) -> io::Result<()> {
-    let mut code = vec![0; length];
-    memory.read_exact_at(&mut code, start as u64)?;
-    match Instruction::decode(&code).and_then(|instruction| instruction.opcode(on)) {
-        Some(opcode) if opcode != code[0] => memory.write_all_at(&[opcode], start as u64),
+fn switch(memory: &File, site: Range<usize>, hook: Hook, on: bool) -> io::Result<()> {
+    let mut code = vec![0; site.len()];
+    memory.read_exact_at(&mut code, site.start as u64)?;
+    let instruction = match (hook, Instruction::decode(&code)) {
+        (Hook::FentryByJump, Some(Instruction::Jump | Instruction::IdleCall)) => {
+            Some(Instruction::Jump)
+        }
+        // The runtime has not made a jump of it.
+        (Hook::FentryByJump, _) => None,
+        (_, found) => found,
+    };
+    match instruction.and_then(|instruction| instruction.opcode(on)) {
+        Some(opcode) if opcode != code[0] => memory.write_all_at(&[opcode], site.start as u64),
         _ => Ok(()),
     }
 }

@@ -94,7 +94,7 @@ impl Header {
 
     /// What to do when a ring is full.
     pub fn mode(&self) -> Mode {
-        if self.overwrite.load(Relaxed) == 0 { Mode::Consume } else { Mode::Overwrite }
+        if self.overwrite.load(Relaxed) == 0 { Mode::Consume } else { Mode::OverwriteUnread }
     }
 
     /// An id that no task or address space of this session has had. Never zero.

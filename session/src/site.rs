@@ -5,6 +5,8 @@ pub enum Hook {
     AsCompiled,
     /// `__fentry__`, in place of its NOPs.
     Fentry,
+    /// No call at all: it jumps to a thunk of its own, in place of its NOPs or of `__fentry__`.
+    FentryByJump,
     /// The form of `__fentry__` for nested functions.
     FentryNested,
     /// The form of `mcount` for a realigned stack, with the caller's rsp in r10.
@@ -15,9 +17,10 @@ pub enum Hook {
 
 impl Hook {
     /// Every hook, in the order of their discriminants.
-    pub const ALL: [Self; 5] = [
+    pub const ALL: [Self; 6] = [
         Self::AsCompiled,
         Self::Fentry,
+        Self::FentryByJump,
         Self::FentryNested,
         Self::McountRealignedR10,
         Self::McountRealignedR13,

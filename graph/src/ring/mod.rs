@@ -36,6 +36,9 @@ pub enum Mode {
     Consume,
     /// It evicts the oldest records. The count comes with the reader's next [`Batch`].
     Overwrite,
+    /// As `Overwrite`, but it does not read what it evicts, and so counts cells as records. That
+    /// is faster, and near enough where few records have a payload.
+    OverwriteUnread,
 }
 
 /// A ring's counters. All zeroes, with cells of all zeroes, is an empty ring.
@@ -120,25 +123,26 @@ impl<'a> Ring<'a> {
 
     /// The cell at `position`, and the lap bit that it has once it is written.
     #[inline(always)]
-    fn at(self, position: u64) -> Option<(&'a RingCell, u64)> {
+    #[allow(unsafe_code)]
+    fn at(self, position: u64) -> (&'a RingCell, u64) {
         let lap = u64::from(position as usize & self.capacity() == 0);
-        Some((self.cells.get(position as usize & self.capacity().wrapping_sub(1))?, lap))
+        // SAFETY: the capacity is a power of two, so the index is below it.
+        (unsafe { self.cells.get_unchecked(position as usize & (self.capacity() - 1)) }, lap)
     }
 
     #[inline(always)]
     fn put(self, position: u64, cell: Cell) {
-        if let Some((place, lap)) = self.at(position) {
-            // A snapshot that sees this word must also see the eviction that made room for it.
-            place.word.store(cell.word, Release);
-            // A reader that sees the lap bit goes on to read the word and the payload.
-            place.stamp.store(cell.stamp | lap, Release);
-        }
+        let (place, lap) = self.at(position);
+        // A snapshot that sees this word must also see the eviction that made room for it.
+        place.word.store(cell.word, Release);
+        // A reader that sees the lap bit goes on to read the word and the payload.
+        place.stamp.store(cell.stamp | lap, Release);
     }
 
     /// The cell at `position`, unless it is yet to be written.
     #[inline(always)]
     fn get(self, position: u64) -> Option<Cell> {
-        let (place, lap) = self.at(position)?;
+        let (place, lap) = self.at(position);
         let stamp = place.stamp.load(Acquire) ^ lap;
         (stamp & LAP == 0).then(|| Cell { stamp, word: place.word.load(Acquire) })
     }

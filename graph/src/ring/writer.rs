@@ -15,20 +15,16 @@ impl Ring<'_> {
         self.try_write::<L>(header, payload) || self.write_at_limit::<L>(mode, header, payload)
     }
 
-    /// Writes a record if it is known to fit. Otherwise does nothing, and returns false.
+    /// Writes a record if it is known to fit, and no interrupt writes meanwhile. Otherwise does
+    /// nothing, and returns false.
     #[inline(always)]
     pub fn try_write<L: LocalAtomics>(self, header: Cell, payload: &[Cell]) -> bool {
-        let start = loop {
-            let head = self.state.head.load(Relaxed);
-            let end = head + 1 + payload.len() as u64;
-            if end > self.state.limit.load(Relaxed) || payload.len() >= MAX_RECORD_CELLS {
-                return false;
-            }
-            // This fails only if an interrupt has written since `head` was read.
-            if compare_and_set::<L>(&self.state.head, head, end) {
-                break head;
-            }
-        };
+        let start = self.state.head.load(Relaxed);
+        let end = start + 1 + payload.len() as u64;
+        let fits = end <= self.state.limit.load(Relaxed) && payload.len() < MAX_RECORD_CELLS;
+        if !fits || !compare_and_set::<L>(&self.state.head, start, end) {
+            return false;
+        }
         // The header goes last, so that a reader that sees it has the whole record.
         for (position, &cell) in (start + 1..).zip(payload) {
             self.put(position, cell);
@@ -53,7 +49,7 @@ impl Ring<'_> {
                 return false;
             }
             let goal = (needed - capacity).max(oldest + capacity / EVICTION_PARTS);
-            self.evict(tail, goal.min(self.position()));
+            self.evict(mode, tail, goal.min(self.position()));
         }
     }
 
@@ -91,9 +87,12 @@ impl Ring<'_> {
     /// Discards whole records from `tail` to at least `goal`, unless the reader gets there first.
     ///
     /// It goes ahead if it interrupts another eviction, for a handler may have jumped out of that.
-    fn evict(self, tail: u64, goal: u64) {
+    fn evict(self, mode: Mode, tail: u64, goal: u64) {
         let start = tail & !EVICTING;
         let (mut end, mut lost, mut has_hole) = (start, 0, false);
+        if mode == Mode::OverwriteUnread {
+            (end, lost) = (goal.max(start), goal.saturating_sub(start));
+        }
         while end < goal {
             let cell = self.get(end);
             has_hole |= cell.is_none();
@@ -120,7 +119,7 @@ impl Ring<'_> {
 
     /// A hole keeps the lap bit of the lap before, and so would pass for written on the next.
     fn pad_evicted(self, position: u64) {
-        let Some((place, lap)) = self.at(position) else { return };
+        let (place, lap) = self.at(position);
         let stamp = place.stamp.load(Acquire);
         // An interrupt may reuse the cell at any time.
         if stamp & LAP != lap && self.position() <= position + self.capacity() as u64 {

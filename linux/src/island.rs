@@ -1,0 +1,76 @@
+//! Code beside a module, by which its sites reach the hooks: those are too far for five bytes.
+//!
+//! ```text
+//!   | a jump to each hook | a thunk for each site |
+//! ```
+
+use fgraph_arch_x86_64::site::{self, THUNK_SIZE};
+use fgraph_core::CodeAddress;
+use fgraph_session::{Hook, Site};
+
+use crate::modules::Module;
+use crate::sys::{self, PAGE};
+
+pub struct Island(usize);
+
+impl Island {
+    /// It goes below the module, since above a program is its heap.
+    pub fn build(module: &Module, sites: impl Iterator<Item = Site>) -> Option<Self> {
+        let size = ((Hook::ALL.len() + module.sites.len()) * THUNK_SIZE).next_multiple_of(PAGE);
+        let below = (module.extent.start & !(PAGE - 1)).saturating_sub(size);
+        let near = (16..31)
+            .filter_map(|bits| below.checked_sub(1 << bits))
+            .filter(|&place| place >= LOWEST);
+        // A program that is not position-independent has little room below it.
+        let far_above = (module.extent.start + (1 << 31) - 2 * size) & !(PAGE - 1);
+        let memory = near.chain([far_above]).find_map(|place| sys::map(Some(place), size))?;
+        let start = memory.addr().get();
+        // SAFETY: the memory is new, ours and large enough.
+        let entries = unsafe {
+            core::slice::from_raw_parts_mut(
+                memory.cast::<[u8; THUNK_SIZE]>().as_ptr(),
+                size / THUNK_SIZE,
+            )
+        };
+        let (jumps, thunks) = entries.split_at_mut(Hook::ALL.len());
+        for (entry, hook) in jumps.iter_mut().zip(Hook::ALL) {
+            let jump = site::far_jump(address_of(hook));
+            entry[..jump.len()].copy_from_slice(&jump);
+        }
+        for (entry, site) in
+            thunks.iter_mut().zip(sites).filter(|(_, site)| site.hook == Hook::FentryByJump)
+        {
+            *entry = site::thunk(CodeAddress(module.bias + site.end), address_of(site.hook));
+        }
+        // SAFETY: nothing is written to it again.
+        unsafe { sys::protect(start..start + size, libc::PROT_READ | libc::PROT_EXEC) }
+            .then_some(Self(start))
+    }
+
+    /// Where the module's site number `site` goes, to reach `hook`.
+    pub fn way_in(&self, hook: Hook, site: usize) -> CodeAddress {
+        let index = if hook == Hook::FentryByJump { Hook::ALL.len() + site } else { hook as usize };
+        CodeAddress(self.0 + index * THUNK_SIZE)
+    }
+}
+
+/// Below this, null pointers with offsets must go on faulting.
+const LOWEST: usize = 1 << 20;
+
+fn address_of(hook: Hook) -> CodeAddress {
+    unsafe extern "C" {
+        fn __fentry__();
+        fn fentry_by_jump();
+        fn fentry_nested();
+        fn mcount_realigned_r10();
+        fn mcount_realigned_r13();
+    }
+    let function = match hook {
+        Hook::AsCompiled | Hook::Fentry => __fentry__,
+        Hook::FentryByJump => fentry_by_jump,
+        Hook::FentryNested => fentry_nested,
+        Hook::McountRealignedR10 => mcount_realigned_r10,
+        Hook::McountRealignedR13 => mcount_realigned_r13,
+    };
+    CodeAddress((function as *const ()).addr())
+}
