@@ -1,9 +1,16 @@
 //! The `fgraph` command.
 
+mod caveats;
 mod commands;
+mod drawing;
 mod filters;
+mod outline;
+mod progress;
+mod range;
 mod reading;
 mod recording;
+mod records;
+mod screen;
 mod terminal;
 mod text;
 mod units;

@@ -5,9 +5,15 @@ use std::path::PathBuf;
 
 use anyhow::{Context, bail};
 use fgraph_analysis::calls::Selection;
+use fgraph_analysis::tree::tree;
 use fgraph_analysis::{OpenError, Trace};
+use fgraph_graph::filter::Marks;
+use fgraph_symbols::{FunctionFilters, Role, without_generics};
 
 use crate::filters::FilterOptions;
+use crate::outline::Outline;
+use crate::progress::{self, Writes};
+use crate::range::RangeOptions;
 use crate::terminal;
 
 /// The option that names a trace.
@@ -24,9 +30,7 @@ impl Input {
         let path = self.path.display();
         match Trace::open(&self.path) {
             Err(OpenError::Io(error)) if error.kind() == ErrorKind::NotFound => {
-                bail!(
-                    "{path} does not exist; make it with `fgraph record`, or name a trace with -i"
-                )
+                bail!("{path} does not exist; make it with `fgraph record`, or name another trace")
             }
             result => result.with_context(|| format!("cannot read {path}")),
         }
@@ -34,33 +38,110 @@ impl Input {
 
     /// Opens the trace, passes on its warnings, and works out what `filters` keep of it.
     pub fn select(&self, filters: &FilterOptions) -> anyhow::Result<(Trace, Selection)> {
-        let patterns = filters.patterns.functions()?;
         let trace = self.open()?;
         warn_about(&trace);
-        if !filters.patterns.allow_unmatched {
-            patterns
-                .check_names(trace.names().iter().map(|name| name.as_bytes()))
-                .context("a trace knows only the functions that were called")?;
-        }
-        let selection = Selection {
-            marks: trace.names().iter().map(|name| patterns.marks(name.as_bytes())).collect(),
-            max_graph_depth: filters.depth,
-            threshold: filters.threshold.unwrap_or_default(),
-            ..Selection::default()
-        };
+        let selection = selection(&trace, filters)?;
+        check_patterns(filters, &[&trace])?;
         Ok((trace, selection))
     }
 }
 
+/// The options of the commands that sum calls up.
+#[derive(clap::Args)]
+#[command(about = None, long_about = None)]
+pub struct SummaryOptions {
+    #[command(flatten)]
+    input: Input,
+
+    /// Count only the calls of these threads; `fgraph info` lists them
+    #[arg(long, value_name = "TID", value_delimiter = ',')]
+    tid: Vec<u32>,
+
+    /// Count the instances of a generic function, and its overloads, as one
+    #[arg(long)]
+    merge_generics: bool,
+
+    #[command(flatten)]
+    range: RangeOptions,
+
+    #[command(flatten)]
+    filters: FilterOptions,
+}
+
+impl SummaryOptions {
+    /// Like [`Input::select`]. Of a call that crosses an end of the range, the part within counts.
+    pub fn select(&self) -> anyhow::Result<(Trace, Selection)> {
+        let (mut trace, mut selection) = self.input.select(&self.filters)?;
+        progress::show(&mut trace, Writes::Afterwards);
+        (selection.window.clips, selection.window.threads) = (true, self.tid.clone());
+        self.range.apply(&trace, &mut selection, &self.tid)?;
+        if self.merge_generics {
+            trace.rename(without_generics);
+        }
+        Ok((trace, selection))
+    }
+
+    pub fn warn_if_empty(&self, is_empty: bool) {
+        let warning = match self.tid.is_empty() {
+            true => "there are no calls to show",
+            false => NO_SUCH_THREAD,
+        };
+        warn(is_empty.then(|| warning.into()));
+    }
+}
+
+pub const NO_SUCH_THREAD: &str =
+    "--tid names no thread with calls to show; `fgraph info` lists them";
+const ONLY_CALLED: &str = "a trace knows only the functions that were called";
+
+/// What `filters` keep of `trace`.
+pub fn selection(trace: &Trace, filters: &FilterOptions) -> anyhow::Result<Selection> {
+    let patterns = filters.patterns.functions()?;
+    Ok(Selection {
+        marks: trace.names().iter().map(|name| patterns.marks(name.as_bytes())).collect(),
+        max_graph_depth: filters.depth,
+        threshold: filters.threshold.unwrap_or_default(),
+        ..Selection::default()
+    })
+}
+
+/// Fails if one of the patterns matches a function in none of the `traces`.
+pub fn check_patterns(filters: &FilterOptions, traces: &[&Trace]) -> anyhow::Result<()> {
+    if filters.patterns.allow_unmatched {
+        return Ok(());
+    }
+    let names = traces.iter().flat_map(|trace| trace.names()).map(|name| name.as_bytes());
+    filters.patterns.functions()?.check_names(names).context(ONLY_CALLED)
+}
+
+/// For each function of `trace`, whether `argument` matches it. It must match some.
+pub fn functions_matching(trace: &Trace, argument: &str) -> anyhow::Result<Vec<bool>> {
+    let mut filters = FunctionFilters::default();
+    filters.add(Role::Root, argument)?;
+    filters.check_names(trace.names().iter().map(|name| name.as_bytes())).context(ONLY_CALLED)?;
+    let is_root = |name: &str| !filters.marks(name.as_bytes()).has(Marks::NOT_ROOT);
+    Ok(trace.names().iter().map(|name| is_root(name)).collect())
+}
+
+/// Merges the calls that `selection` keeps, and warns of what is missing from the result.
+pub fn outline<'a>(trace: &'a Trace, selection: &Selection) -> anyhow::Result<Outline<'a>> {
+    let (tree, gaps) = tree(trace, selection)?;
+    let outline = Outline::new(trace, tree, gaps);
+    warn(outline.warnings.clone());
+    Ok(outline)
+}
+
 /// Tells the user what is known to be wrong with `trace` before its events are read.
 pub fn warn_about(trace: &Trace) {
-    warn(trace.warnings());
-    let throttled = trace.throttled().count();
-    if throttled > 0 {
-        warn([format!(
-            "throttled functions lack their later calls; `fgraph info` lists all {throttled}"
-        )]);
-    }
+    warn(warnings_about(trace));
+}
+
+pub fn warnings_about(trace: &Trace) -> Vec<String> {
+    let (mut warnings, throttled) = (trace.warnings(), trace.throttled().count());
+    warnings.extend((throttled > 0).then(|| {
+        format!("throttled functions lack their later calls; `fgraph info` lists all {throttled}")
+    }));
+    warnings
 }
 
 pub fn warn(warnings: impl IntoIterator<Item = String>) {

@@ -137,13 +137,14 @@ fn report_has_a_row_for_each_function() {
     let rows: Value = folder.output("fgraph report --format json --sort calls").parse().unwrap();
     let lex = json!({
         "name": "lex", "calls": 2, "total_ns": 600, "self_ns": 600, "min_ns": 100, "p50_ns": 100,
-        "p99_ns": 500, "max_ns": 500, "max_start_ns": 2000, "unwound": 1, "open": 0, "throttled": false,
+        "p99_ns": 500, "max_ns": 500, "max_start_ns": 2000, "unwound": 1, "open": 0, "lost": 0,
+        "throttled": false,
     });
     assert_eq!(rows[0], lex);
     assert!(folder.output("fgraph report").lines().take(3).eq([
-        "     Total        Self       Calls      Median         99%         Max  Function",
-        " 50.000 us   37.900 us           1   50.000 us   50.000 us   50.000 us  main  [1 open]",
-        " 12.000 us   11.500 us           1   12.000 us   12.000 us   12.000 us  app::parse(char const*)",
+        "     Total        Self       Calls      Median         99%         Max      Max at  Function",
+        " 50.000 us   37.900 us           1   50.000 us   50.000 us   50.000 us   0.000000s  main  [1 open]",
+        " 12.000 us   11.500 us           1   12.000 us   12.000 us   12.000 us   0.000001s  app::parse(char const*)",
     ]));
 }
 

@@ -10,6 +10,7 @@ use fgraph_analysis::calls::{Call, Selection, Spot, Visitor};
 use fgraph_analysis::file::{Place, Status};
 use fgraph_core::End;
 
+use crate::progress::{self, Writes};
 use crate::reading::Input;
 use crate::terminal::printable;
 use crate::text;
@@ -52,7 +53,8 @@ impl Visitor for Census {
 }
 
 pub fn run(options: Options) -> anyhow::Result<ExitCode> {
-    let trace = options.input.open()?;
+    let mut trace = options.input.open()?;
+    progress::show(&mut trace, Writes::Afterwards);
     let mut census =
         Census { is_called: vec![false; trace.functions().len()], ..Census::default() };
     let gaps = trace.walk(&Selection::default(), &mut census)?;

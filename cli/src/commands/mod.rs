@@ -1,7 +1,9 @@
 //! One module for each command, with its `Options` and its `run`.
 
 mod ctl;
+mod diff;
 mod export;
+mod graph;
 mod import;
 mod info;
 mod list;
@@ -10,6 +12,7 @@ mod replay;
 mod report;
 mod run;
 mod symbols;
+mod tui;
 
 use std::process::ExitCode;
 
@@ -20,6 +23,9 @@ pub enum Command {
     Ctl(ctl::Options),
     Replay(replay::Options),
     Report(report::Options),
+    Graph(graph::Options),
+    Diff(diff::Options),
+    Tui(tui::Options),
     Export(export::Options),
     Info(info::Options),
     List(list::Options),
@@ -35,6 +41,9 @@ impl Command {
             Self::Ctl(options) => ctl::run(options),
             Self::Replay(options) => replay::run(options),
             Self::Report(options) => report::run(options),
+            Self::Graph(options) => graph::run(options),
+            Self::Diff(options) => diff::run(options),
+            Self::Tui(options) => tui::run(options),
             Self::Export(options) => export::run(options),
             Self::Info(options) => info::run(options),
             Self::List(options) => list::run(options),

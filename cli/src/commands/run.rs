@@ -28,7 +28,7 @@ pub fn run(options: Options) -> anyhow::Result<ExitCode> {
     let outcome = options.recording.record(Destination::Open(file.try_clone()?))?;
     if outcome.had_sites {
         let trace = Trace::from_file(file)?;
-        match print_graph(&trace, &Selection::default(), &options.view, &mut io::stdout().lock()) {
+        match print_graph(&trace, &Selection::default(), &options.view) {
             Err(error) if error.kind() == io::ErrorKind::BrokenPipe => {}
             printed => printed?,
         }

@@ -46,10 +46,14 @@ const OVERHEAD_MARKS: [(u64, &str); 6] = [
 ];
 
 /// The overhead mark, and microseconds cut to seven digits where the fraction allows.
-pub(super) fn write_duration(out: &mut impl Write, duration: Option<Nanos>) -> Result {
+pub(super) fn write_duration(
+    out: &mut impl Write,
+    duration: Option<Nanos>,
+    is_marked: bool,
+) -> Result {
     const DIGITS: usize = 7;
     let Some(Nanos(nanos)) = duration else { return out.write_str("              |  ") };
-    let mark = OVERHEAD_MARKS.iter().find(|(limit, _)| nanos > *limit);
+    let mark = OVERHEAD_MARKS.iter().find(|(limit, _)| is_marked && nanos > *limit);
     out.write_str(mark.map_or("  ", |(_, mark)| mark))?;
 
     let whole = nanos / 1000;

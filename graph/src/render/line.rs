@@ -19,6 +19,12 @@ pub struct Style {
     pub tail: bool,
     /// Show results, where they were recorded.
     pub retval: bool,
+    /// Leave out the column of CPUs.
+    pub no_cpu: bool,
+    /// Leave out the column of durations.
+    pub no_duration: bool,
+    /// Leave out the marks before long durations.
+    pub no_overhead: bool,
     /// The highest CPU number, which sets the width of that column.
     pub last_cpu: u32,
 }
@@ -87,9 +93,9 @@ impl Style {
     pub fn header(&self, out: &mut impl Write) -> Result {
         let columns = [
             (self.abstime, ["     TIME       ", "      |         "]),
-            (true, [" CPU", " |  "]),
+            (!self.no_cpu, [" CPU", " |  "]),
             (self.proc, ["  TASK/PID       ", "   |    |        "]),
-            (true, ["  DURATION   ", "   |   |      "]),
+            (!self.no_duration, ["  DURATION   ", "   |   |      "]),
             (true, ["               FUNCTION CALLS\n", "               |   |   |   |\n"]),
         ];
         out.write_str("# tracer: function_graph\n#\n")?;
@@ -118,7 +124,9 @@ impl Style {
             let micros = origin.time.0 / 1000;
             write!(out, "{:5}.{:06} |  ", micros / 1_000_000, micros % 1_000_000)?;
         }
-        self.write_cpu(out, origin.cpu)?;
+        if !self.no_cpu {
+            self.write_cpu(out, origin.cpu)?;
+        }
         if self.proc {
             origin.task.write_centred(out)?;
             out.write_str(" | ")?;
@@ -131,7 +139,9 @@ impl Style {
                 Outcome { duration: None, end: End::Return, value: None }
             }
         };
-        write_duration(out, outcome.duration)?;
+        if !self.no_duration {
+            write_duration(out, outcome.duration, !self.no_overhead)?;
+        }
         write_indent(out, origin.depth)?;
 
         let value = outcome.value.filter(|_| self.retval);

@@ -57,5 +57,6 @@ pub fn style(kernel: &Kernel) -> Style {
         tail: TAIL.load(Relaxed),
         retval: RETVAL.load(Relaxed),
         last_cpu: kernel.cpus.len() as u32 - 1,
+        ..Style::default()
     }
 }

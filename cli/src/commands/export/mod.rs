@@ -23,6 +23,7 @@ use fgraph_analysis::calls::{Gaps, Selection};
 use fgraph_analysis::tree::tree;
 
 use crate::filters::FilterOptions;
+use crate::progress::{self, Writes};
 use crate::reading::{Input, warn};
 
 /// Viewers load a whole file, and browsers cannot hold many more calls than these.
@@ -114,7 +115,9 @@ fn weigh((gaps, calls): (Gaps, u64), limit: u64) -> Vec<String> {
 }
 
 pub fn run(options: Options) -> anyhow::Result<ExitCode> {
-    let (trace, selection) = options.input.select(&options.filters)?;
+    let (mut trace, selection) = options.input.select(&options.filters)?;
+    let has_file = options.output.as_ref().is_some_and(|path| path != "-");
+    progress::show(&mut trace, if has_file { Writes::Afterwards } else { Writes::Meanwhile });
     let out: Box<dyn Write> = match &options.output {
         Some(path) if path != "-" => Box::new(create(path, &options.input.path)?),
         _ => {

@@ -3,9 +3,9 @@
 use std::borrow::Cow;
 use std::collections::{BTreeMap, HashMap};
 use std::fmt::{self, Display};
-use std::io::{self, Write};
+use std::io;
 
-use fgraph_analysis::calls::{Call, Remark, Selection, Spot, Visitor};
+use fgraph_analysis::calls::{Call, Gaps, Remark, Selection, Spot, Visitor};
 use fgraph_analysis::file::{FunctionId, Place};
 use fgraph_analysis::{Named, Trace, Values};
 use fgraph_core::{End, TaskId};
@@ -13,39 +13,44 @@ use fgraph_graph::render::{Column, Details, Names, Outcome, Position, Renderer, 
 use fgraph_symbols::without_parameters;
 
 use super::View;
-use crate::reading::warn;
+use super::absences::Absences;
+use super::repeats::Repeats;
+use super::sink::Sink;
+use crate::screen::Screen;
 use crate::terminal::printable;
 
-/// Writes the graph of `trace` to `out`, which needs no buffer, then warns of any lost events.
-pub fn print_graph(
+/// Writes the graph of `trace`. Returns what is missing from it, and whether it is empty.
+pub fn write(
     trace: &Trace,
     selection: &Selection,
     view: &View,
-    out: &mut dyn Write,
-) -> io::Result<()> {
-    let View { abstime, proc, tail, retval, .. } = *view;
-    let style = Style { abstime, proc, tail, retval, last_cpu: trace.last_cpu() };
-    let functions = trace.names().iter().map(|name| label(name)).collect();
+    screen: &mut Screen,
+) -> io::Result<(Gaps, bool)> {
+    let View { abstime, proc, tail, retval, no_cpu, no_duration, no_overhead, .. } = *view;
+    let last_cpu = trace.last_cpu();
+    let style = Style { abstime, proc, tail, retval, no_cpu, no_duration, no_overhead, last_cpu };
+    let functions: &Vec<_> = &trace.names().iter().map(|name| label(name)).collect();
     let names = Labels { functions, threads: HashMap::new(), arguments: HashMap::new() };
     let mut graph = Graph {
         trace,
-        threads: &view.tid,
-        out,
+        view,
+        sink: Sink::new(screen, view.per_thread),
+        absences: Absences::new(trace, &selection.window),
         renderer: Renderer { out: String::new(), names, style },
         columns: BTreeMap::new(),
         last: None,
         column_of_task: HashMap::new(),
     };
     graph.renderer.header().map_err(io::Error::other)?;
-    let gaps = trace.walk(selection, &mut graph)?;
-    graph.forget_columns().map_err(io::Error::other)?;
-    graph.out.write_all(graph.renderer.out.as_bytes())?;
-    graph.out.flush()?;
-    warn(gaps.warnings());
-    if graph.last.is_none() && !view.tid.is_empty() {
-        warn(["--tid names no thread with calls to show; `fgraph info` lists them".into()]);
-    }
-    Ok(())
+    graph.sink.write(&std::mem::take(&mut graph.renderer.out))?;
+    let gaps = match view.fold {
+        true => trace.walk(selection, &mut Repeats::new(functions, &mut graph))?,
+        false => trace.walk(selection, &mut graph)?,
+    };
+    graph.forget_columns()?;
+    graph.sink.write(&graph.renderer.out)?;
+    graph.sink.finish(trace)?;
+    Ok((gaps, graph.last.is_none()))
 }
 
 /// A graph puts its own `()` after a name, in place of a C++ parameter list.
@@ -63,10 +68,8 @@ const COROUTINE: u64 = 1 << 63;
 /// Past this many tasks the graph starts afresh, at the price of a few unfolded leaves.
 const MAX_REMEMBERED: usize = 1 << 14;
 
-const BUFFER_SIZE: usize = 64 << 10;
-
 struct Labels<'a> {
-    functions: Vec<String>,
+    functions: &'a [String],
     threads: HashMap<u64, Cow<'a, str>>,
     /// The last arguments in each column.
     arguments: HashMap<u32, String>,
@@ -98,8 +101,9 @@ struct Cpu {
 
 struct Graph<'a> {
     trace: &'a Trace,
-    threads: &'a [u32],
-    out: &'a mut dyn Write,
+    view: &'a View,
+    sink: Sink<'a>,
+    absences: Option<Absences<'a>>,
     renderer: Renderer<String, Labels<'a>>,
     columns: BTreeMap<u32, Cpu>,
     /// The column and the place of the event before.
@@ -115,12 +119,12 @@ impl<'a> Graph<'a> {
         write: impl FnOnce(&mut Renderer<String, Labels<'a>>, &mut Column, Position) -> fmt::Result,
     ) -> io::Result<()> {
         let Spot { time, lane, place, depth, .. } = *at;
-        if !self.threads.is_empty() && !self.threads.contains(&place.tid) {
+        if !self.view.tid.is_empty() && !self.view.tid.contains(&place.tid) {
             return Ok(());
         }
         let number = place.cpu.unwrap_or(lane);
         if self.last != Some((number, place)) {
-            self.turn_to(number, place).map_err(io::Error::other)?;
+            self.turn_to(number, place)?;
         }
         let new_cpu = || Cpu { column: Column::new(number), thread: place };
         let cpu = self.columns.entry(number).or_insert_with(new_cpu);
@@ -133,14 +137,10 @@ impl<'a> Graph<'a> {
         };
         write(&mut self.renderer, &mut cpu.column, Position { time, task, depth })
             .map_err(io::Error::other)?;
-        if self.renderer.out.len() >= BUFFER_SIZE {
-            self.out.write_all(self.renderer.out.as_bytes())?;
-            self.renderer.out.clear();
-        }
-        Ok(())
+        self.sink.offer(&mut self.renderer.out, place)
     }
 
-    fn turn_to(&mut self, number: u32, place: Place) -> fmt::Result {
+    fn turn_to(&mut self, number: u32, place: Place) -> io::Result<()> {
         let threads = self.renderer.names.threads.len();
         if self.column_of_task.len().max(self.columns.len()).max(threads) > MAX_REMEMBERED {
             self.forget_columns()?;
@@ -149,6 +149,7 @@ impl<'a> Graph<'a> {
         if let Some((before, _)) = self.last.replace((number, place))
             && before != number
             && place.cpu.is_none()
+            && !self.view.per_thread
             && let Some(cpu) = self.columns.get_mut(&before)
         {
             cpu.column.name_open_braces();
@@ -156,18 +157,42 @@ impl<'a> Graph<'a> {
         // An entry that the task left behind on another CPU comes before what it does here.
         if let Some(before) = self.column_of_task.insert(place.task, number)
             && before != number
-            && let Some(cpu) = self.columns.get_mut(&before)
         {
-            self.renderer.flush(&mut cpu.column)?;
+            self.flush(before)?;
+        }
+        // Threads that are shown apart need no banner between them.
+        if self.view.per_thread
+            && self.columns.get(&number).is_some_and(|cpu| cpu.thread.tid != place.tid)
+        {
+            self.flush(number)?;
+            self.columns.remove(&number);
         }
         let name = || printable(self.trace.thread_name(place.pid, place.tid).unwrap_or("<...>"));
         self.renderer.names.threads.entry(place.tid.into()).or_insert_with(name);
         Ok(())
     }
 
-    fn forget_columns(&mut self) -> fmt::Result {
-        for mut cpu in std::mem::take(&mut self.columns).into_values() {
-            self.renderer.flush(&mut cpu.column)?;
+    fn flush(&mut self, number: u32) -> io::Result<()> {
+        let Some(cpu) = self.columns.get_mut(&number) else { return Ok(()) };
+        self.renderer.flush(&mut cpu.column).map_err(io::Error::other)?;
+        self.sink.offer(&mut self.renderer.out, cpu.thread)
+    }
+
+    /// Tells of time off the CPU before a line, around which so many calls are open.
+    #[inline]
+    fn show_absence(&mut self, at: &Spot, before: u32, after: u32) -> io::Result<()> {
+        match self.absences.as_mut().and_then(|absences| absences.before(at, after)) {
+            Some(text) => self.show(at, |renderer, column, at| {
+                renderer.comment(column, Position { depth: before, ..at }, text)
+            }),
+            None => Ok(()),
+        }
+    }
+
+    fn forget_columns(&mut self) -> io::Result<()> {
+        while let Some(&number) = self.columns.keys().next() {
+            self.flush(number)?;
+            self.columns.remove(&number);
         }
         self.column_of_task.clear();
         self.renderer.names.threads.clear();
@@ -182,6 +207,7 @@ impl<'a> Graph<'a> {
 
 impl Visitor for Graph<'_> {
     fn enter(&mut self, at: &Spot, function: FunctionId) -> io::Result<()> {
+        self.show_absence(at, at.depth, at.depth + 1)?;
         self.show(at, |renderer, column, at| renderer.entry(column, at, function.0.into()))
     }
 
@@ -195,6 +221,7 @@ impl Visitor for Graph<'_> {
     }
 
     fn leave(&mut self, at: &Spot, call: &Call) -> io::Result<()> {
+        self.show_absence(at, at.depth + 1, at.depth)?;
         let Call { function, duration, end, value, .. } = *call;
         let outcome = Outcome { duration: Some(duration), end, value };
         let Some(&Values { ref arguments, ref result, is_altered }) = call.values else {
@@ -208,10 +235,12 @@ impl Visitor for Graph<'_> {
     }
 
     fn leave_inherited(&mut self, at: &Spot, function: FunctionId, end: End) -> io::Result<()> {
+        self.show_absence(at, at.depth + 1, at.depth)?;
         self.exit(at, function, Outcome { duration: None, end, value: None })
     }
 
     fn remark(&mut self, at: &Spot, remark: Remark) -> io::Result<()> {
+        self.show_absence(at, at.depth, at.depth)?;
         self.show(at, |renderer, column, at| match remark {
             Remark::Lost(count) => renderer.lost(column, count),
             Remark::Unsure => renderer.comment(column, at, "unsure of the task or the caller here"),

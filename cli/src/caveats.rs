@@ -1,0 +1,47 @@
+//! The reasons not to take a figure at its face value.
+
+use std::fmt::{self, Display};
+use std::ops::AddAssign;
+
+use fgraph_analysis::report::Row;
+use fgraph_analysis::tree::Node;
+
+/// What is incomplete about some calls. It displays as `  [2 unwound]  [throttled]`, or as nothing.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Caveats {
+    pub unwound: u64,
+    pub open: u64,
+    pub lost: u64,
+    pub is_throttled: bool,
+}
+
+impl From<&Row<'_>> for Caveats {
+    fn from(&Row { unwound, open, lost, throttled, .. }: &Row) -> Self {
+        Self { unwound, open, lost, is_throttled: throttled.is_some() }
+    }
+}
+
+impl From<&Node> for Caveats {
+    fn from(&Node { unwound, open, lost, is_throttled, .. }: &Node) -> Self {
+        Self { unwound, open, lost, is_throttled }
+    }
+}
+
+impl AddAssign for Caveats {
+    fn add_assign(&mut self, other: Self) {
+        self.unwound += other.unwound;
+        self.open += other.open;
+        self.lost = self.lost.saturating_add(other.lost);
+        self.is_throttled |= other.is_throttled;
+    }
+}
+
+impl Display for Caveats {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        let counts = [(self.unwound, "unwound"), (self.open, "open"), (self.lost, "events lost")];
+        for (count, what) in counts.into_iter().filter(|&(count, _)| count > 0) {
+            write!(out, "  [{count} {what}]")?;
+        }
+        out.write_str(if self.is_throttled { "  [throttled]" } else { "" })
+    }
+}

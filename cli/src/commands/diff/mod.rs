@@ -1,0 +1,235 @@
+//! `fgraph diff`: two traces compared.
+
+mod change;
+mod table;
+
+use std::io;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::Context;
+use fgraph_analysis::Trace;
+use fgraph_analysis::calls::Selection;
+use fgraph_analysis::report::{Row, report};
+use fgraph_analysis::tree::tree;
+use fgraph_symbols::without_generics;
+
+use crate::drawing::{Folding, Item, Line, lines};
+use crate::filters::FilterOptions;
+use crate::outline::{Branch, Direction, Figures, Outline};
+use crate::progress::{self, Writes};
+use crate::reading::{Input, check_patterns, selection, warn, warnings_about};
+use crate::records::{Field, Format, Record, write_csv, write_json};
+use crate::screen::{Screen, ScreenOptions};
+use change::{Change, Key, pair};
+use table::Table;
+
+/// Compare two traces, by function or by call path
+#[derive(clap::Args)]
+#[command(after_help = "\
+Functions are matched by name, so the two traces may be of different builds.
+
+Examples:
+  fgraph diff before.data after.data --sort self -n 10
+  fgraph diff before.data after.data --tree -F handle_request")]
+pub struct Options {
+    /// The trace from before the change
+    old: PathBuf,
+
+    /// The trace from after it
+    new: PathBuf,
+
+    /// Compare call paths, as a tree
+    #[arg(long)]
+    tree: bool,
+
+    /// How to write the rows
+    #[arg(long, value_enum, default_value_t = Format::Table)]
+    format: Format,
+
+    /// The figure whose largest changes come first
+    #[arg(short, long, value_enum, value_name = "KEY", default_value_t = Key::Total)]
+    sort: Key,
+
+    /// Show only the first N rows
+    #[arg(short = 'n', long, value_name = "N")]
+    limit: Option<usize>,
+
+    /// Count the instances of a generic function, and its overloads, as one
+    #[arg(long)]
+    merge_generics: bool,
+
+    #[command(flatten)]
+    folding: Folding,
+
+    #[command(flatten)]
+    filters: FilterOptions,
+
+    #[command(flatten)]
+    screen: ScreenOptions,
+}
+
+struct Side<'a> {
+    input: &'a PathBuf,
+    trace: Trace,
+    selection: Selection,
+}
+
+pub fn run(options: Options) -> anyhow::Result<ExitCode> {
+    let mut sides = [Side::open(&options.old, &options)?, Side::open(&options.new, &options)?];
+    check_patterns(&options.filters, &sides.each_ref().map(|side| &side.trace))?;
+    for side in &mut sides {
+        side.trace.rename(|name| match options.merge_generics {
+            true => stable_name(&without_generics(name)),
+            false => stable_name(name),
+        });
+    }
+    let [old, new] = &sides;
+    if old.trace.header().filters != new.trace.header().filters {
+        warn(["the traces were recorded with different filters; `fgraph info` shows them".into()]);
+    }
+    if options.tree {
+        let outlines = [old.outline()?, new.outline()?];
+        options.screen.show(|screen| write_paths(screen, &outlines, &options))?;
+    } else {
+        let mut changes = pair([old.functions()?, new.functions()?], options.sort);
+        changes.truncate(options.limit.unwrap_or(usize::MAX));
+        options.screen.show(|screen| write_functions(screen, &changes, &options))?;
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+impl<'a> Side<'a> {
+    fn open(input: &'a PathBuf, options: &Options) -> anyhow::Result<Self> {
+        let mut trace = Input { path: input.clone() }.open()?;
+        progress::show(&mut trace, Writes::Afterwards);
+        let side = Self { input, selection: selection(&trace, &options.filters)?, trace };
+        side.warn(warnings_about(&side.trace));
+        Ok(side)
+    }
+
+    fn warn(&self, warnings: impl IntoIterator<Item = String>) {
+        warn(warnings.into_iter().map(|warning| format!("{}: {warning}", self.input.display())));
+    }
+
+    fn functions(&self) -> anyhow::Result<Vec<(&str, Figures, ())>> {
+        let (rows, gaps) = report(&self.trace, &self.selection).with_context(|| self.failure())?;
+        self.warn(gaps.warnings());
+        let figures = |row @ &Row { calls, total, self_time, off_cpu, .. }: &Row| Figures {
+            calls,
+            total,
+            self_time,
+            off_cpu,
+            caveats: row.into(),
+            ..Figures::default()
+        };
+        Ok(rows.iter().map(|row| (row.name, figures(row), ())).collect())
+    }
+
+    fn outline(&self) -> anyhow::Result<Outline<'_>> {
+        let (tree, gaps) = tree(&self.trace, &self.selection).with_context(|| self.failure())?;
+        let outline = Outline::new(&self.trace, tree, gaps);
+        self.warn(outline.warnings.clone());
+        Ok(outline)
+    }
+
+    fn failure(&self) -> String {
+        format!("cannot read {}", self.input.display())
+    }
+}
+
+/// `name` without the suffixes that a compiler adds and numbers anew in each build. A `.part` is
+/// called by the rest of its function, so it stays apart from that.
+fn stable_name(name: &str) -> String {
+    const CLONES: [&str; 6] = ["isra", "constprop", "llvm", "lto_priv", "__uniq", "specialized"];
+    let (mut stem, mut is_part) = (name, false);
+    while let Some((before, suffix)) = stem.rsplit_once('.') {
+        let is_number = !suffix.is_empty() && suffix.bytes().all(|byte| byte.is_ascii_digit());
+        if !is_number && suffix != "part" && !CLONES.contains(&suffix) {
+            break;
+        }
+        (stem, is_part) = (before, is_part || suffix == "part");
+    }
+    [stem, if is_part { ".part" } else { "" }].concat()
+}
+
+fn write_functions(
+    screen: &mut Screen,
+    changes: &[Change<()>],
+    options: &Options,
+) -> io::Result<()> {
+    let records = changes.iter().map(Change::record);
+    match options.format {
+        Format::Csv => write_csv(&mut screen.out, Change::<()>::default().record(), records),
+        Format::Json => write_json(&mut screen.out, records),
+        Format::Table => {
+            let mut table = Table::begin(screen, options.sort)?;
+            changes.iter().try_for_each(|change| table.line("", change))
+        }
+    }
+}
+
+fn write_paths(screen: &mut Screen, outlines: &[Outline; 2], options: &Options) -> io::Result<()> {
+    let pair_up = |branches: &dyn Fn(usize) -> Vec<Branch>| {
+        let side = |side: usize| {
+            let entry = |branch: Branch| (outlines[side].name(&branch), branch.figures, branch);
+            branches(side).into_iter().map(entry).collect()
+        };
+        pair([side(0), side(1)], options.sort)
+    };
+    let under = |change: &Change<Branch>, _| {
+        pair_up(&|side| {
+            let branch = change.origins[side].as_ref();
+            branch
+                .map(|branch| outlines[side].under(branch, Direction::Callees))
+                .unwrap_or_default()
+        })
+    };
+    // A path that is heavy on both sides stays, since changes under it may cancel out.
+    let keeps = |change: &Change<Branch>| {
+        let weighs = |(figures, outline): (&Figures, &Outline)| {
+            figures.calls > 0 && options.folding.keeps(figures.total.0, outline.total().0)
+        };
+        change.figures.iter().zip(outlines).any(weighs)
+    };
+    let lines = lines(pair_up(&|side| outlines[side].roots()), under, keeps);
+    let mut lines = lines.take(options.limit.unwrap_or(usize::MAX));
+    match options.format {
+        Format::Csv => {
+            let sample = with_path(Change::<()>::default().record(), Vec::new());
+            write_csv(&mut screen.out, sample, path_records(lines))
+        }
+        Format::Json => write_json(&mut screen.out, path_records(lines)),
+        Format::Table => {
+            let mut table = Table::begin(screen, options.sort)?;
+            lines.try_for_each(|Line { guides, item, .. }| match item {
+                Item::Branch(change) => table.line(&guides, &change),
+                Item::Folded(changes) => table.folded(&guides, &changes),
+            })
+        }
+    }
+}
+
+/// Folded siblings get a record each, though what lies under them gets none.
+fn path_records<'a>(
+    lines: impl Iterator<Item = Line<Change<'a, Branch>>>,
+) -> impl Iterator<Item = Record> {
+    let mut path = Vec::new();
+    let changes = lines.flat_map(|Line { depth, item, .. }| {
+        let changes = match item {
+            Item::Branch(change) => vec![change],
+            Item::Folded(changes) => changes,
+        };
+        changes.into_iter().map(move |change| (depth, change))
+    });
+    changes.map(move |(depth, change)| {
+        path.truncate(depth);
+        path.push(change.name.to_owned());
+        with_path(change.record(), path.clone())
+    })
+}
+
+fn with_path(mut record: Record, path: Vec<String>) -> Record {
+    record.push(("path", Field::Path(path)));
+    record
+}

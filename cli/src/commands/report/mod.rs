@@ -1,0 +1,104 @@
+//! `fgraph report`: one row for each function.
+
+mod sources;
+mod writing;
+
+use std::cmp::Reverse;
+use std::process::ExitCode;
+
+use fgraph_analysis::report::{Row, report, report_by_thread};
+
+use crate::reading::{SummaryOptions, warn};
+use crate::records::Format;
+use crate::screen::ScreenOptions;
+use writing::Report;
+
+/// Show the calls and the time of each function
+#[derive(clap::Args)]
+#[command(after_help = "\
+Total time includes callees and counts recursion once. Self time leaves out the callees that are shown.
+`Max at` is when the slowest call began, as --from takes it.
+
+Examples:
+  fgraph report --sort self -n 10 --source
+  fgraph report --during-slowest handle_request
+  fgraph report --per-thread --format json")]
+pub struct Options {
+    /// How to write the rows
+    #[arg(long, value_enum, default_value_t = Format::Table)]
+    format: Format,
+
+    /// What to order the rows by: the largest figure first, or by name. Further keys break ties
+    #[arg(short, long, value_enum, value_name = "KEY", default_value = "total")]
+    #[arg(value_delimiter = ',')]
+    sort: Vec<Key>,
+
+    /// Show only the first N rows, of each thread with --per-thread
+    #[arg(short = 'n', long, value_name = "N")]
+    limit: Option<usize>,
+
+    /// Give each thread rows of its own
+    #[arg(long, alias = "by-thread")]
+    per_thread: bool,
+
+    /// Show the file and the line at which each function begins
+    #[arg(long, alias = "srcline")]
+    source: bool,
+
+    #[command(flatten)]
+    summary: SummaryOptions,
+
+    #[command(flatten)]
+    screen: ScreenOptions,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Key {
+    Total,
+    #[value(name = "self")]
+    SelfTime,
+    Calls,
+    Min,
+    #[value(alias = "median")]
+    P50,
+    P99,
+    Max,
+    OffCpu,
+    Name,
+}
+
+impl Key {
+    fn of<'a>(self, row: &Row<'a>) -> (Reverse<u64>, &'a str) {
+        let figure = match self {
+            Self::Total => row.total.0,
+            Self::SelfTime => row.self_time.0,
+            Self::Calls => row.calls,
+            Self::Min => row.min.0,
+            Self::P50 => row.p50.0,
+            Self::P99 => row.p99.0,
+            Self::Max => row.max.0,
+            Self::OffCpu => row.off_cpu.0,
+            Self::Name => return (Reverse(0), row.name),
+        };
+        (Reverse(figure), "")
+    }
+}
+
+pub fn run(options: Options) -> anyhow::Result<ExitCode> {
+    let (trace, selection) = options.summary.select()?;
+    let tally = if options.per_thread { report_by_thread } else { report };
+    let (mut rows, gaps) = tally(&trace, &selection)?;
+    warn(gaps.warnings());
+    options.summary.warn_if_empty(rows.is_empty());
+    rows.sort_by_cached_key(|row| {
+        (row.thread, options.sort.iter().map(|key| key.of(row)).collect::<Vec<_>>(), row.name)
+    });
+    let threads = rows.chunk_by(|left, right| left.thread == right.thread);
+    let limit = options.limit.unwrap_or(usize::MAX);
+    let rows: Vec<_> = threads.flat_map(|rows| rows.iter().take(limit)).collect();
+    let functions: Vec<_> = rows.iter().map(|row| row.function).collect();
+    let locations = options.source.then(|| sources::locate(&trace, &functions));
+    let report = Report { trace: &trace, rows, per_thread: options.per_thread, locations };
+    options.screen.show(|screen| report.write(screen, options.format))?;
+    Ok(ExitCode::SUCCESS)
+}
