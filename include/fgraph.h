@@ -6,6 +6,17 @@
 #ifndef FGRAPH_H
 #define FGRAPH_H
 
+#include "fgraph/mark.h"
+
+/* FGRAPH_MARK(name, variable, ...) is a statement that puts up to eight values
+ * into the graph, under `fgraph record --markers name`. Otherwise it is a NOP.
+ *
+ *     FGRAPH_MARK(retry, attempt, request->path);
+ *
+ * It takes integers, enums, bools, floats, doubles, pointers and strings. They
+ * may or may not be evaluated, so they must have no side effects. */
+#define FGRAPH_MARK(...) FGRAPH_MARK_(#__VA_ARGS__, FGRAPH_EACH_FOR_(__VA_ARGS__), __VA_ARGS__)
+
 #if __STDC_HOSTED__ && !defined(FGRAPH_FREESTANDING)
 #include <dlfcn.h>
 

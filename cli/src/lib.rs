@@ -12,6 +12,14 @@
 
 #![no_std]
 
+mod mark;
+
+/// What the macros of this crate expand to. Not for use by hand.
+#[doc(hidden)]
+pub mod macro_support {
+    pub use crate::mark::{Markable, Word};
+}
+
 /// Saves the flight recording (`fgraph record --ring`) as it stands, and waits until the recorder
 /// has it. Returns whether there was one.
 #[cfg(target_os = "linux")]
