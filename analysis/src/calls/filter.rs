@@ -154,7 +154,11 @@ impl<S: Stage> Stage for Filter<'_, S> {
             self.settle(task)?;
         }
         match (remark, self.limits.judge(self.scope(), self.comment_marks)) {
-            (Remark::Comment(_), Verdict::Skip | Verdict::Mute) => Ok(()),
+            (Remark::Comment(_) | Remark::Marker { .. }, Verdict::Skip | Verdict::Mute) => Ok(()),
+            // A marker has no duration to be judged by, so it keeps the calls around it.
+            (Remark::Marker { .. }, _) => {
+                self.settle(task).and_then(|()| self.next.remark(task, time, remark))
+            }
             _ => self.next.remark(task, time, remark),
         }
     }

@@ -73,7 +73,7 @@ pub struct Call<'a> {
 }
 
 /// Something in a graph that is no call.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
 pub enum Remark<'a> {
     /// So many events are missing here.
@@ -82,6 +82,13 @@ pub enum Remark<'a> {
     Unsure,
     /// Text from the traced code.
     Comment(&'a [u8]),
+    /// The traced code passed a marker.
+    Marker {
+        /// Its name.
+        name: &'a str,
+        /// Its variables.
+        values: &'a Named,
+    },
 }
 
 /// Receives the calls of a trace. An error ends the walk.

@@ -132,11 +132,16 @@ impl<'a, S: Stage> Nest<'a, S> {
                 values.map_or(Ok(()), |values| self.next.values(&self.task, values))
             }
             Event::Comment { time, depth, text } => {
-                if self.has_open_from(depth.into()) {
-                    self.advance(time);
-                    self.unwind(depth.into())?;
-                }
-                self.remark(time, Remark::Comment(text))
+                self.remark_at(time, depth, Remark::Comment(text))
+            }
+            Event::Marker { time, depth, name, encoded } => {
+                let values =
+                    &decode_values(encoded).and_then(|values| values.arguments).unwrap_or_default();
+                self.remark_at(
+                    time,
+                    depth,
+                    Remark::Marker { name: &String::from_utf8_lossy(name), values },
+                )
             }
         }
     }
@@ -239,6 +244,15 @@ impl<'a, S: Stage> Nest<'a, S> {
         let span = Nanos(self.now.0 - frame.start.0);
         let duration = awake.map_or(span, |ticks| span.min(self.trace.nanos(ticks)));
         self.next.close(&self.task, Closing { time: self.now, duration, end, value })
+    }
+
+    /// A remark that is made where a call of this `depth` would begin.
+    fn remark_at(&mut self, time: Ticks, depth: u32, remark: Remark) -> io::Result<()> {
+        if self.has_open_from(depth.into()) {
+            self.advance(time);
+            self.unwind(depth.into())?;
+        }
+        self.remark(time, remark)
     }
 
     /// A remark leaves the task's clock alone, since a deferred entry may yet come from before it.

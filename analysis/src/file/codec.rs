@@ -62,6 +62,7 @@ const LOST: u8 = 8;
 const UNSURE: u8 = 9;
 const COMMENT: u8 = 10;
 const VALUES: u8 = 11;
+const MARKER: u8 = 12;
 
 /// In place of a general form's first byte: a type and a string that belong to the next event.
 const ATTACHMENT: u8 = 0xff;
@@ -129,6 +130,7 @@ impl Codec {
             Event::Unsure { .. } => UNSURE,
             Event::Comment { .. } => COMMENT,
             Event::Values { .. } => VALUES,
+            Event::Marker { .. } => MARKER,
         };
         out.push(kind << 4 | GENERAL);
         out.signed(event.time().0.wrapping_sub(self.time.0) as i64);
@@ -145,6 +147,11 @@ impl Codec {
             Event::Switch { place, .. } => place.encode(out),
             Event::Lost { count, .. } => out.number(count),
             Event::Unsure { .. } => {}
+            Event::Marker { depth, name, encoded, .. } => {
+                self.put_depth(out, depth);
+                out.string(name);
+                out.string(encoded);
+            }
             Event::Values { depth, encoded, .. } => {
                 self.put_depth(out, depth.wrapping_add(1));
                 out.string(encoded);
@@ -244,6 +251,10 @@ impl Codec {
             SWITCH => Event::Switch { time, place: Place::decode(fields)? },
             LOST => Event::Lost { time, count: fields.number()? },
             UNSURE => Event::Unsure { time },
+            MARKER => {
+                let (depth, name) = (self.take_depth(fields)?, fields.string()?);
+                Event::Marker { time, depth, name, encoded: fields.string()? }
+            }
             VALUES => {
                 let depth = self.take_depth(fields)?.wrapping_sub(1);
                 Event::Values { time, depth, encoded: fields.string()? }

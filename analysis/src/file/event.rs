@@ -124,6 +124,17 @@ pub enum Event<'a> {
         /// What [`encode_values`](super::encode_values) wrote.
         encoded: &'a [u8],
     },
+    /// The traced code passed a marker.
+    Marker {
+        /// When.
+        time: Ticks,
+        /// The depth that a call made here would have.
+        depth: u32,
+        /// Its name.
+        name: &'a [u8],
+        /// Its variables, as the arguments in what [`encode_values`](super::encode_values) wrote.
+        encoded: &'a [u8],
+    },
 }
 
 impl Event<'_> {
@@ -139,6 +150,7 @@ impl Event<'_> {
             | Self::Lost { time, .. }
             | Self::Unsure { time }
             | Self::Values { time, .. }
+            | Self::Marker { time, .. }
             | Self::Comment { time, .. } => time,
         }
     }

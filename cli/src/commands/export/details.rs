@@ -60,6 +60,9 @@ impl<'a> Note<'a> {
             Remark::Unsure => Self::flaw(time, "unsure"),
             Remark::Comment(text) => Self { is_flaw: false, ..Self::flaw(time, "comment") }
                 .with("text", Value::Text { bytes: text.into(), is_cut: false }),
+            Remark::Marker { name, values } => {
+                Self { time, name, is_flaw: false, values: Cow::Borrowed(values) }
+            }
             _ => return None,
         })
     }

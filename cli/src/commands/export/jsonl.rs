@@ -96,6 +96,11 @@ impl<W: Write> Visitor for Lines<'_, W> {
                 self.number("count", count)?;
             }
             Remark::Unsure => self.begin("unsure")?,
+            Remark::Marker { name, values } => {
+                self.begin("marker")?;
+                self.field("name", &text::json(name))?;
+                self.field("values", &Json(values).to_string())?;
+            }
             Remark::Comment(bytes) => {
                 self.begin("comment")?;
                 self.field("text", &text::json(&String::from_utf8_lossy(bytes)))?;

@@ -244,6 +244,10 @@ impl Visitor for Graph<'_> {
         self.show(at, |renderer, column, at| match remark {
             Remark::Lost(count) => renderer.lost(column, count),
             Remark::Unsure => renderer.comment(column, at, "unsure of the task or the caller here"),
+            Remark::Marker { name, values } => {
+                let colon = if values.0.is_empty() { "" } else { ": " };
+                renderer.comment(column, at, printable(&format!("{name}{colon}{values}")))
+            }
             Remark::Comment(text) => {
                 renderer.comment(column, at, printable(String::from_utf8_lossy(text).trim_end()))
             }
