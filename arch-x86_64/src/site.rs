@@ -72,6 +72,11 @@ pub fn call(site: CodeAddress, target: CodeAddress) -> Option<[u8; CALL_SIZE]> {
     Some([CALL, a, b, c, d])
 }
 
+/// As [`call`], for `jmp target`.
+pub fn jump(site: CodeAddress, target: CodeAddress) -> Option<[u8; CALL_SIZE]> {
+    call(site, target).map(|[_, a, b, c, d]| [JUMP, a, b, c, d])
+}
+
 /// The bytes of a jump to `target` from anywhere, for a site that cannot reach its hook.
 pub fn far_jump(target: CodeAddress) -> [u8; 16] {
     let mut bytes = [0xcc; 16];

@@ -3,6 +3,7 @@
 mod caveats;
 mod commands;
 mod drawing;
+mod extras;
 mod filters;
 mod outline;
 mod progress;

@@ -9,6 +9,7 @@ use fgraph_analysis::file::Status;
 use fgraph_recorder::{Destination, Filters, Outcome, Retention, Settings};
 use fgraph_symbols::{FunctionFilters, Program, Role};
 
+use crate::extras::ExtraOptions;
 use crate::filters::FilterOptions;
 use crate::{terminal, units};
 
@@ -38,6 +39,9 @@ pub struct RecordingOptions {
     start_off: bool,
 
     #[command(flatten)]
+    extras: ExtraOptions,
+
+    #[command(flatten)]
     filters: FilterOptions,
 }
 
@@ -46,12 +50,13 @@ impl RecordingOptions {
     pub fn record(self, destination: Destination) -> anyhow::Result<Outcome> {
         let mut functions = self.filters.patterns.functions()?;
         let retention = self.retention(&mut functions)?;
-        let program = Program::find(&self.command[0])?;
+        let mut program = Program::find(&self.command[0])?;
         program.check()?;
+        let extras = self.extras.check(&mut program, self.filters.patterns.allow_unmatched)?;
         // A shell or a host of plugins has no sites, and yet may come to run code that has.
         let may_find_sites =
             program.is_script() || program.may_launch_programs() || program.may_load_libraries();
-        if !program.has_sites() && !may_find_sites {
+        if !program.has_sites() && !may_find_sites && extras.markers.is_empty() {
             return Err(program.no_sites_error().into());
         }
         if program.has_sites() && !self.filters.patterns.allow_unmatched {
@@ -74,6 +79,7 @@ impl RecordingOptions {
             threshold: self.filters.threshold.unwrap_or_default(),
             description: self.description(),
             retention,
+            extras,
             throttle: self.throttle,
             start_off: self.start_off,
             command: self.command,

@@ -8,6 +8,7 @@
 mod address;
 mod call;
 mod host;
+pub mod marker;
 pub mod record;
 mod time;
 

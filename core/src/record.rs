@@ -53,6 +53,8 @@ pub enum Kind {
     SyscallEnter = 14,
     /// A system call ended at the depth in the word. The payload is its number and result.
     SyscallExit = 15,
+    /// A [marker](crate::marker) at the depth in the word, which has its entry in place of a function.
+    Marker = 48,
 }
 
 impl Kind {
@@ -74,6 +76,9 @@ impl Kind {
         Self::SyscallEnter,
         Self::SyscallExit,
     ];
+
+    /// The kinds whose numbers do not follow on from those.
+    const APART: [Self; 1] = [Self::Marker];
 
     /// The kind of record that ends a call in this way.
     #[inline(always)]
@@ -141,7 +146,9 @@ impl Cell {
     /// What the cell holds, or `None` for a kind that this version does not know.
     #[inline(always)]
     pub fn kind(self) -> Option<Kind> {
-        Kind::ALL.get(usize::from(self.stamp as u8 >> KIND_SHIFT)).copied()
+        let number = self.stamp as u8 >> KIND_SHIFT;
+        let apart = || Kind::APART.into_iter().find(|&kind| kind as u8 == number);
+        Kind::ALL.get(usize::from(number)).copied().or_else(apart)
     }
 
     /// Whether the cell is of this kind.

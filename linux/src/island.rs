@@ -4,6 +4,8 @@
 //!   | a jump to each hook | a thunk for each site |
 //! ```
 
+use core::ptr::NonNull;
+
 use fgraph_arch_x86_64::site::{self, THUNK_SIZE};
 use fgraph_core::CodeAddress;
 use fgraph_session::{Hook, Site};
@@ -14,16 +16,9 @@ use crate::sys::{self, PAGE};
 pub struct Island(usize);
 
 impl Island {
-    /// It goes below the module, since above a program is its heap.
     pub fn build(module: &Module, sites: impl Iterator<Item = Site>) -> Option<Self> {
         let size = ((Hook::ALL.len() + module.sites.len()) * THUNK_SIZE).next_multiple_of(PAGE);
-        let below = (module.extent.start & !(PAGE - 1)).saturating_sub(size);
-        let near = (16..31)
-            .filter_map(|bits| below.checked_sub(1 << bits))
-            .filter(|&place| place >= LOWEST);
-        // A program that is not position-independent has little room below it.
-        let far_above = (module.extent.start + (1 << 31) - 2 * size) & !(PAGE - 1);
-        let memory = near.chain([far_above]).find_map(|place| sys::map(Some(place), size))?;
+        let memory = map_near(module, size)?;
         let start = memory.addr().get();
         // SAFETY: the memory is new, ours and large enough.
         let entries = unsafe {
@@ -52,6 +47,17 @@ impl Island {
         let index = if hook == Hook::FentryByJump { Hook::ALL.len() + site } else { hook as usize };
         CodeAddress(self.0 + index * THUNK_SIZE)
     }
+}
+
+/// Maps `size` bytes within a jump's reach of `module`: below it, since above a program is its heap.
+pub fn map_near(module: &Module, size: usize) -> Option<NonNull<u8>> {
+    let below = (module.extent.start & !(PAGE - 1)).saturating_sub(size);
+    let near =
+        (16..31).filter_map(|bits| below.checked_sub(1 << bits)).filter(|&place| place >= LOWEST);
+    // A program that is not position-independent has little room below it.
+    let far_above = (module.extent.start + (1 << 31) - 2 * size) & !(PAGE - 1);
+    let far = (0..16).map(|step| far_above - (step << 24));
+    near.chain(far).find_map(|place| sys::map(Some(place), size))
 }
 
 /// Below this, null pointers with offsets must go on faulting.

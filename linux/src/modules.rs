@@ -22,6 +22,10 @@ pub struct Module {
     pub tables: Option<Tables>,
     /// Its part of the session's sites.
     pub sites: Range<usize>,
+    /// Where its plan is among the session's extras.
+    pub extras: usize,
+    /// Whether its library calls have been hooked.
+    pub has_thunks: bool,
     /// Tells it from another file that is loaded in the same place.
     pub name_hash: u64,
     /// Whether it has reached its constructors. If it does so again, it has been loaded again.
@@ -80,6 +84,10 @@ impl Modules {
             self.rules.iter_mut().for_each(|entry| entry.0 = CodeAddress(0));
         }
         let _ = self.loaded.try_insert(self.index_of(CodeAddress(module.extent.start)), module);
+    }
+
+    pub fn all(&self) -> &[Module] {
+        &self.loaded
     }
 
     pub fn have_sites(&self) -> bool {

@@ -64,6 +64,28 @@ pub fn prepare_sites(header: &Header, module: &Module, segments: &[Elf64_Phdr]) 
     }
 }
 
+/// For each address in `edits`, replaces the code there with what its function makes of it.
+pub fn edit<const N: usize>(
+    header: &Header,
+    module: &Module,
+    segments: &[Elf64_Phdr],
+    edits: impl Iterator<Item = (usize, impl FnOnce([u8; N]) -> Option<[u8; N]>)> + Clone,
+) {
+    for (text, flags) in loaded(module.bias, segments).filter(|(_, flags)| flags & libc::PF_X != 0)
+    {
+        let mut editor = Editor::new(text.clone(), flags & libc::PF_W != 0);
+        for (address, change) in
+            edits.clone().filter(|&(address, _)| text.start <= address && address + N <= text.end)
+        {
+            // SAFETY: the bytes are in a loaded segment.
+            let old = unsafe { *core::ptr::with_exposed_provenance(address) };
+            if change(old).and_then(|new| editor.write(address, &new)).is_none() {
+                header.unpatched_sites.fetch_add(1, Relaxed);
+            }
+        }
+    }
+}
+
 /// An executable segment, made writable only if something in it has to change.
 struct Editor {
     text: Range<usize>,

@@ -8,6 +8,7 @@ use fgraph_core::record::{Cell, Kind};
 use fgraph_core::{Clock, CodeAddress, SlotAddress};
 use fgraph_session::{LaneState, Session};
 
+use crate::libcalls::Islands;
 use crate::modules::Modules;
 use crate::output::Output;
 use crate::sys;
@@ -32,6 +33,7 @@ pub struct Process {
     pub has_reported_calls: bool,
     pub modules: Modules,
     pub tasks: Tasks,
+    pub islands: Islands,
     pid_namespace: u64,
     last_thread: usize,
     last_tried: usize,
@@ -48,6 +50,7 @@ impl Process {
             has_reported_calls: false,
             modules: Modules::new(),
             tasks: Tasks::new(),
+            islands: Islands::new_const(),
             pid_namespace: 0,
             last_thread: 0,
             last_tried: 0,

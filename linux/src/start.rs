@@ -5,14 +5,14 @@ use core::sync::atomic::Ordering::{Relaxed, Release};
 
 use fgraph_arch_x86_64::{Registers, saving_trampoline, set_tracing_on};
 use fgraph_core::CodeAddress;
-use fgraph_session::{MailboxState, SESSION_VARIABLE, Session};
+use fgraph_session::{Header, MailboxState, SESSION_VARIABLE, Session};
 use libc::{Elf64_Phdr, dl_phdr_info};
 
 use crate::cfi::Tables;
 use crate::modules::Module;
 use crate::process::Process;
 use crate::thread::{Local, WIPED_ON_FORK};
-use crate::{gate, interpose, patch, sys};
+use crate::{gate, interpose, markers, patch, sys};
 
 /// The runtime is linked with `-z initfirst`, so this runs before any other constructor, even the
 /// C library's.
@@ -114,19 +114,29 @@ pub extern "C" fn module_starting(registers: &mut Registers) {
 }
 
 fn announce_new_modules() {
-    unsafe extern "C" fn visit(info: *mut dl_phdr_info, _: usize, _: *mut c_void) -> c_int {
+    for_each_module(Process::announce);
+    for_each_module(Process::hook_library_calls);
+}
+
+/// Is given a module's bias, name and segments.
+type Visitor = fn(&mut Process, usize, &[u8], &[Elf64_Phdr]) -> Option<()>;
+
+fn for_each_module(mut visitor: Visitor) {
+    unsafe extern "C" fn visit(info: *mut dl_phdr_info, _: usize, visitor: *mut c_void) -> c_int {
         // SAFETY: the loader describes a module, which stays loaded during the call.
         let (bias, name, segments) = unsafe {
             let info = &*info;
             let segments = core::slice::from_raw_parts(info.dlpi_phdr, info.dlpi_phnum.into());
             (info.dlpi_addr as usize, CStr::from_ptr(info.dlpi_name).to_bytes(), segments)
         };
-        gate::pass(|process| _ = process.announce(bias, name, segments));
+        // SAFETY: it is what was passed below.
+        let visitor = unsafe { *visitor.cast::<Visitor>() };
+        gate::pass(|process| _ = visitor(process, bias, name, segments));
         0
     }
     if !Local::get().is_all_muted() {
         // SAFETY: `visit` fits. The loader's lock is taken before the gate's, as traced code does.
-        unsafe { libc::dl_iterate_phdr(Some(visit), core::ptr::null_mut()) };
+        unsafe { libc::dl_iterate_phdr(Some(visit), (&raw mut visitor).cast()) };
     }
 }
 
@@ -141,15 +151,18 @@ impl Process {
             return None;
         }
         // The vDSO has a name, but no file.
-        if name.is_empty() || name.contains(&b'/') {
-            self.prepare(&mut module, name, segments);
+        if (name.is_empty() || name.contains(&b'/'))
+            && let Some(header) = self.ask_recorder(&mut module, name)
+        {
+            patch::prepare_sites(header, &module, segments);
+            markers::turn_on(header, &module, segments);
         }
         self.modules.add(module);
         Some(())
     }
 
-    /// Asks the recorder for the module's sites, and patches them.
-    fn prepare(&mut self, module: &mut Module, name: &[u8], segments: &[Elf64_Phdr]) -> Option<()> {
+    /// Tells the recorder of the module, and fills in its sites and extras.
+    pub fn ask_recorder(&mut self, module: &mut Module, name: &[u8]) -> Option<&'static Header> {
         let output = self.this_thread()?.output.get()?;
         let mailbox = &output.lane.mailbox;
         let mut buffer = [0; libc::PATH_MAX as usize];
@@ -163,13 +176,15 @@ impl Process {
         mailbox.start.store(module.extent.start, Relaxed);
         mailbox.end.store(module.extent.end, Relaxed);
         mailbox.state.store(MailboxState::Asked as u32, Release);
-        if output.await_recorder(&mailbox.state, |state| state == MailboxState::Idle as u32) {
-            self.mapping = mailbox.mapping.load(Relaxed);
-            let first = mailbox.first_site.load(Relaxed);
-            module.sites = first..first + mailbox.site_count.load(Relaxed);
-            patch::prepare_sites(output.header, module, segments);
-        }
-        Some(())
+        output.await_recorder(&mailbox.state, |state| state == MailboxState::Idle as u32).then(
+            || {
+                self.mapping = mailbox.mapping.load(Relaxed);
+                let first = mailbox.first_site.load(Relaxed);
+                module.sites = first..first + mailbox.site_count.load(Relaxed);
+                module.extras = mailbox.extras.load(Relaxed);
+                output.header
+            },
+        )
     }
 }
 
@@ -183,5 +198,14 @@ fn describe(bias: usize, name: &[u8], segments: &[Elf64_Phdr]) -> Option<Module>
     let name_hash = name
         .iter()
         .fold(1, |hash: u64, &byte| hash.wrapping_mul(0x100_0000_01b3) ^ u64::from(byte));
-    Some(Module { bias, extent, tables, sites: 0..0, name_hash, is_initialised: false })
+    Some(Module {
+        bias,
+        extent,
+        tables,
+        sites: 0..0,
+        extras: 0,
+        has_thunks: false,
+        name_hash,
+        is_initialised: false,
+    })
 }

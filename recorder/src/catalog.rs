@@ -14,6 +14,7 @@ use fgraph_symbols::{CfaRegister, Image, SiteKind};
 use foldhash::{HashMap, HashSet};
 
 use crate::Filters;
+use crate::extras::{self, Extras};
 
 /// A file with functions that can be traced.
 pub struct Traceable {
@@ -30,6 +31,7 @@ pub struct Catalog {
     header: &'static Header,
     filters: Filters,
     is_on: bool,
+    pub extras: extras::Plans,
     /// By [`ModuleId`].
     pub files: Vec<Traceable>,
     /// By device, inode and time of change. `None` is a file with nothing to trace.
@@ -43,11 +45,12 @@ pub struct Catalog {
 }
 
 impl Catalog {
-    pub fn new(header: &'static Header, filters: Filters, is_on: bool) -> Self {
+    pub fn new(header: &'static Header, filters: Filters, extras: Extras, is_on: bool) -> Self {
         let mut catalog = Self {
             header,
             filters,
             is_on,
+            extras: extras::Plans::new(extras),
             files: Vec::new(),
             known_files: HashMap::default(),
             functions: Vec::new(),
@@ -70,8 +73,8 @@ impl Catalog {
         if let Some(&known) = self.known_files.get(&identity) {
             return Ok(known);
         }
-        let image = Image::open(path).map_err(std::io::Error::other)?;
-        let id = image.is_traceable().then(|| self.add(image, metadata.ino(), name));
+        let mut image = Image::open(path).map_err(std::io::Error::other)?;
+        let id = self.extras.survey(&mut image).then(|| self.add(image, metadata.ino(), name));
         self.known_files.insert(identity, id);
         Ok(id)
     }
@@ -86,6 +89,8 @@ impl Catalog {
             sites.extend(image.functions().map(|function| reporting(function.address)));
             sites.sort_by_key(|(site, _)| site.end);
         }
+        sites.extend(extras::thunk_sites(&image));
+        self.notes.extend(self.extras.add(self.header, &image));
         let first = self.files.last().map_or(1, |file| file.sites.end);
         if sites.len() > MAX_SITES - first {
             sites.truncate(MAX_SITES - first);
@@ -191,6 +196,10 @@ impl Catalog {
             }
         }
         if only.is_none() {
+            // No pattern names a marker, and `--only` does not leave one out.
+            let has_roots = self.filters.functions.marks_of_unknown().has(Marks::NOT_ROOT);
+            let marker_marks = for_runtime(Marks::NONE.with(Marks::NOT_ROOT, has_roots), false);
+            self.header.extras.marker_marks.store(marker_marks, Relaxed);
             self.header.marks[0]
                 .store(for_runtime(self.filters.functions.marks_of_unknown(), false), Relaxed);
             self.header

@@ -5,6 +5,8 @@ use fgraph_core::record::{Cell, Kind};
 use fgraph_core::{End, TaskId, Ticks};
 use foldhash::HashSet;
 
+use crate::catalog::Catalog;
+use crate::markers;
 use crate::spaces::function_of;
 
 pub struct Encoder {
@@ -45,7 +47,7 @@ impl Encoder {
     }
 
     /// `near` is a time close to the records'.
-    pub fn push(&mut self, cells: &[Cell], near: Ticks) {
+    pub fn push(&mut self, cells: &[Cell], near: Ticks, catalog: &Catalog) {
         for (index, &cell) in cells.iter().enumerate() {
             if self.lost.is_some() && !cell.is(Kind::Lost) {
                 self.end_losses();
@@ -58,19 +60,32 @@ impl Encoder {
                 self.lane.exit(time, depth, End::Return);
                 (self.depth, self.is_in_call) = (depth, depth != 0);
             } else {
-                self.push_other(cell, &cells[index + 1..], time, depth);
+                self.push_other(cell, &cells[index + 1..], time, depth, catalog);
             }
         }
         self.end_losses();
     }
 
     #[cold]
-    fn push_other(&mut self, cell: Cell, rest: &[Cell], time: Ticks, depth: u32) {
+    fn push_other(
+        &mut self,
+        cell: Cell,
+        rest: &[Cell],
+        time: Ticks,
+        depth: u32,
+        catalog: &Catalog,
+    ) {
         let Some(kind) = cell.kind() else { return };
         let function = function_of(cell);
         let call = match kind {
             Kind::Switch => {
                 return place_of(cell, rest).into_iter().for_each(|place| self.switch(time, place));
+            }
+            Kind::Marker => {
+                return match catalog.extras.markers.get(function.0 as usize) {
+                    Some(marker) => markers::push(&mut self.lane, marker, rest, time, depth),
+                    None => self.lose(time, 1),
+                };
             }
             Kind::Lost => return self.lose(time, cell.word),
             Kind::Unsure => return self.lane.push(&Event::Unsure { time }),

@@ -102,7 +102,7 @@ impl Flight {
             lanes.resolve(lane, &mut cells, now, true);
             let mut encoder = Encoder::new(lane.index);
             for cells in with_open_calls(&cells, lost).chunk_by(|_, next| next.is(Kind::Payload)) {
-                encoder.push(cells, now);
+                encoder.push(cells, now, &lanes.catalog);
                 if encoder.lane.is_full() {
                     file.events(&mut encoder, &lanes.catalog);
                 }

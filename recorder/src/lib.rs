@@ -13,8 +13,10 @@ mod clock;
 pub mod control;
 mod destination;
 mod encoder;
+mod extras;
 mod flight;
 mod lanes;
+mod markers;
 mod recorder;
 mod runtime;
 mod segment;
@@ -31,6 +33,7 @@ use std::ffi::OsString;
 use std::num::NonZeroUsize;
 
 pub use destination::Destination;
+pub use extras::Extras;
 use fgraph_analysis::file::Status;
 use fgraph_core::Nanos;
 use fgraph_symbols::FunctionFilters;
@@ -49,6 +52,8 @@ pub struct Settings {
     pub description: String,
     /// How much of the run to keep.
     pub retention: Retention,
+    /// Markers and library calls.
+    pub extras: Extras,
     /// Whether to unhook functions that prove very frequent and very short.
     pub throttle: bool,
     /// Whether to hook nothing until told to.

@@ -110,8 +110,16 @@ impl Recorder {
         segment: &Segment,
         epoch: Epoch,
     ) -> anyhow::Result<Self> {
-        let Settings { command, filters, threshold, description, retention, throttle, start_off } =
-            settings;
+        let Settings {
+            command,
+            filters,
+            threshold,
+            description,
+            retention,
+            extras,
+            throttle,
+            start_off,
+        } = settings;
         let command = command.iter().map(|word| word.as_bytes().into()).collect();
         let header = Header {
             command,
@@ -145,7 +153,7 @@ impl Recorder {
             }
         };
         let shared = segment.session.header();
-        let lanes = Lanes::new(segment.session, Catalog::new(shared, filters, !start_off));
+        let lanes = Lanes::new(segment.session, Catalog::new(shared, filters, extras, !start_off));
         let throttle = throttle.then(|| Throttle::new(epoch.rate()));
         Ok(Self {
             shared,
@@ -311,6 +319,7 @@ impl Recorder {
                 .filter(|_| had_sites)
                 .map(|pattern| format!("no function matched `{pattern}`")),
         );
+        warnings.extend(lanes.catalog.extras.unmatched().filter(|_| had_sites));
         warnings.append(&mut lanes.catalog.notes);
         Outcome {
             status,

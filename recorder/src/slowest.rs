@@ -193,19 +193,20 @@ impl Subtree {
         let count = self.cells.stream_position()? as usize / size_of::<Cell>();
         self.cells.rewind()?;
         let (mut reader, mut batch) = (BufReader::new(self.cells), Vec::new());
-        for left in (0..count).rev() {
+        for _ in 0..count {
             let mut words = [[0; 8]; 2];
             reader.read_exact(words.as_flattened_mut())?;
             let [stamp, word] = words.map(u64::from_ne_bytes);
-            batch.push(Cell { stamp, word });
-            // A switch must stay with its payload.
-            if left == 0 || batch.len() >= BATCH && !(Cell { stamp, word }).is(Kind::Switch) {
-                encoder.push(&std::mem::take(&mut batch), self.start);
+            // A record must stay with its payload.
+            if batch.len() >= BATCH && !(Cell { stamp, word }).is(Kind::Payload) {
+                encoder.push(&std::mem::take(&mut batch), self.start, catalog);
             }
+            batch.push(Cell { stamp, word });
             if encoder.lane.is_full() {
                 file.events(&mut encoder, catalog);
             }
         }
+        encoder.push(&batch, self.start, catalog);
         self.cut_off.into_iter().for_each(|time| encoder.end_process(time));
         file.events(&mut encoder, catalog);
         Ok(())

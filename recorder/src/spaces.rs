@@ -65,7 +65,7 @@ impl Space {
     pub fn load(&mut self, mailbox: &Mailbox, mappings: &mut Mappings, catalog: &mut Catalog) {
         let name = PathBuf::from(OsStr::from_bytes(&mailbox.path().collect::<Vec<u8>>()));
         let extent = mailbox.start.load(Relaxed)..mailbox.end.load(Relaxed);
-        let mut sites = 0..0;
+        let (mut sites, mut extras) = (0..0, 0);
         if let Some(file) = self.open(&name, catalog) {
             let loaded = Cpu::now();
             if mappings
@@ -84,9 +84,11 @@ impl Space {
             });
             self.latest = mappings.0.len() as u64;
             sites = catalog.files[file.0 as usize].sites.clone();
+            extras = catalog.extras.place(file);
         }
         mailbox.mapping.store(self.latest, Relaxed);
         mailbox.first_site.store(sites.start, Relaxed);
+        mailbox.extras.store(extras, Relaxed);
         mailbox.site_count.store(sites.len(), Relaxed);
     }
 
@@ -135,8 +137,26 @@ impl Space {
                     self.look_up(cell.function(), cell.time(near), mappings, catalog)
                 });
                 *cell = with_function(*cell, function);
+            } else if !cell.is(Kind::Return) && cell.is(Kind::Marker) {
+                // A marker's index goes where a function's would.
+                let found = self.file_at(cell.function(), cell.time(near), mappings);
+                let index = found.and_then(|(file, entry)| catalog.extras.marker(file, entry));
+                *cell =
+                    with_function(*cell, FunctionId(index.map_or(u32::MAX, |index| index as u32)));
             }
         }
+    }
+
+    /// The file that had `address` at `time`, and its own address for it.
+    fn file_at(
+        &self,
+        address: CodeAddress,
+        time: Ticks,
+        mappings: &Mappings,
+    ) -> Option<(ModuleId, u64)> {
+        let mut holders = mappings.of(self).filter(|mapping| mapping.extent.contains(&address.0));
+        let mapping = holders.find(|mapping| mapping.loaded <= time)?;
+        Some((mapping.file, address.0.wrapping_sub(mapping.bias) as u64))
     }
 
     #[cold]
@@ -150,11 +170,8 @@ impl Space {
         if let Some(&known) = self.functions.get(&address).filter(|_| time >= self.settled) {
             return known;
         }
-        let mut holders = mappings.of(self).filter(|mapping| mapping.extent.contains(&address.0));
-        let function = match holders.find(|mapping| mapping.loaded <= time) {
-            Some(mapping) => {
-                catalog.function(Some(mapping.file), address.0.wrapping_sub(mapping.bias) as u64)
-            }
+        let function = match self.file_at(address, time, mappings) {
+            Some((file, address)) => catalog.function(Some(file), address),
             None => catalog.function(None, address.0 as u64),
         };
         if time >= self.settled {

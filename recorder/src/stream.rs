@@ -125,7 +125,7 @@ impl Stream {
             .tracks
             .entry(lane.index)
             .or_insert_with(|| (Encoder::new(lane.index), Pending::default()));
-        encoder.push(self.thinning.apply(pending, cells, &lanes.catalog), now);
+        encoder.push(self.thinning.apply(pending, cells, &lanes.catalog), now, &lanes.catalog);
         self.file.name_threads(encoder);
         if encoder.lane.is_full() {
             self.file.events(encoder, &lanes.catalog);
@@ -137,7 +137,7 @@ impl Stream {
             slowest.end_process(lane.shared.pid.load(SeqCst), ended);
         }
         if let Some((mut encoder, pending)) = self.tracks.remove(&lane.index) {
-            encoder.push(pending.cells(), Cpu::now());
+            encoder.push(pending.cells(), Cpu::now(), &lanes.catalog);
             ended.into_iter().for_each(|time| encoder.end_process(time));
             self.file.events(&mut encoder, &lanes.catalog);
         }

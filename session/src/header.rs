@@ -4,6 +4,7 @@ use core::sync::atomic::{AtomicU8, AtomicU32, AtomicU64, AtomicUsize};
 use fgraph_graph::ring::Mode;
 
 use crate::Geometry;
+use crate::extras::Extras;
 
 /// The most threads, over all processes, that can be traced at one time.
 pub const MAX_LANES: usize = 1 << 16;
@@ -44,6 +45,8 @@ pub struct Header {
     pub max_graph_depth: Quiet<AtomicU32>,
     /// The filters' marks for each of `sites`. Index 0 serves functions that have no entry.
     pub marks: [AtomicU8; MAX_SITES],
+    /// What to patch besides sites.
+    pub extras: Extras,
     /// A [`LaneState`] for each lane.
     pub lane_states: [AtomicU8; MAX_LANES],
     /// For each image in turn, its packed [`Site`](crate::Site)s in order of address.

@@ -54,6 +54,8 @@ pub struct Mailbox {
     pub first_site: AtomicUsize,
     /// Answer: how many sites there are.
     pub site_count: AtomicUsize,
+    /// Answer: where the file's plan is in [`Header::extras`](crate::Header::extras).
+    pub extras: AtomicUsize,
     path: [AtomicU8; PATH_MAX],
 }
 

@@ -13,6 +13,7 @@
 
 #![no_std]
 
+pub mod extras;
 mod header;
 mod lane;
 mod site;

@@ -16,7 +16,9 @@ mod unmatched;
 
 pub use demangle::demangle;
 pub use filters::{FunctionFilters, Role};
-pub use image::{CfaRegister, Function, Image, ImageError, Location, Site, SiteKind};
+pub use image::{
+    CfaRegister, Function, Image, ImageError, Import, Location, Marker, Site, SiteKind,
+};
 pub use pattern::{Pattern, PatternError, without_generics, without_parameters};
 pub use program::{Program, StartError, Untraceable};
 pub use unmatched::UnmatchedPattern;

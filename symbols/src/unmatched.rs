@@ -69,7 +69,7 @@ fn stripped(image: &Image) -> Option<Cause> {
     has_nameless.then(|| Cause::Stripped { file: image.path().to_owned() })
 }
 
-fn nearest(pattern: &str, names: impl Iterator<Item: AsRef<str>>) -> Vec<String> {
+pub(crate) fn nearest(pattern: &str, names: impl Iterator<Item: AsRef<str>>) -> Vec<String> {
     let wanted = pattern.trim_start_matches("re:").replace(['*', '?', '^', '$'], "").to_lowercase();
     let mut scored: Vec<_> = names
         .map(|name| without_generics(name.as_ref()))

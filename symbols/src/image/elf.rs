@@ -111,6 +111,13 @@ impl Elf {
         self.sections().iter().filter(is_code).map(|section| self.region(section)).collect()
     }
 
+    /// The rest of the loaded section that has `address`.
+    pub fn loaded_from(&self, address: u64) -> Option<&[u8]> {
+        let is_loaded = |section: &&Section| section.sh_flags(LE) & u64::from(elf::SHF_ALLOC) != 0;
+        let mut loaded = self.sections().iter().filter(is_loaded);
+        loaded.find_map(|section| Some(self.region(section).split_at(address)?.1))
+    }
+
     /// The table of `kind` `SHT_SYMTAB` or `SHT_DYNSYM`.
     pub fn symbols(&self, kind: u32) -> SymbolTable<'_, Header> {
         self.sections().symbols(LE, self.bytes(), kind).unwrap_or_default()

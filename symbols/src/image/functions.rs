@@ -88,7 +88,7 @@ pub(super) fn symbols(file: &Elf) -> Vec<Entry> {
     ranks.into_iter().flatten().collect()
 }
 
-fn is_function(symbol: &elf::Sym64<object::LittleEndian>) -> bool {
+pub(super) fn is_function(symbol: &elf::Sym64<object::LittleEndian>) -> bool {
     matches!(symbol.st_type(), elf::STT_FUNC | elf::STT_GNU_IFUNC) && !symbol.is_undefined(LE)
 }
 

@@ -9,8 +9,8 @@ use object::read::elf::Sym;
 use super::elf::{Elf, LE, Region};
 
 const CALL: &[u8] = &[0xe8];
-const CALL_THROUGH_SLOT: &[u8] = &[0xff, 0x15];
-const JUMP_THROUGH_SLOT: &[u8] = &[0xff, 0x25];
+pub(super) const CALL_THROUGH_SLOT: &[u8] = &[0xff, 0x15];
+pub(super) const JUMP_THROUGH_SLOT: &[u8] = &[0xff, 0x25];
 const LOAD: u8 = 0x8b;
 const DISPLACEMENT_LENGTH: usize = 4;
 /// Every linker aligns PLT entries to this at least, and starts their jump within as many bytes.
@@ -84,13 +84,18 @@ fn definitions(file: &Elf, names: &[&[u8]]) -> Vec<u64> {
 
 /// The instructions made of `opcode` and a displacement that leads to one of `targets`.
 fn references(code: Region, opcode: &[u8], targets: &[u64]) -> impl Iterator<Item = Reference> {
-    let length = opcode.len() + DISPLACEMENT_LENGTH;
-    let searched = if targets.is_empty() { &[] } else { code.bytes };
-    memchr::memmem::find_iter(searched, opcode).filter_map(move |offset| {
-        let displacement = i32::from_le_bytes(*code.bytes[offset + opcode.len()..].first_chunk()?);
-        let target = code.address_of(offset + length).wrapping_add_signed(displacement.into());
-        targets
-            .contains(&target)
-            .then(|| Reference { address: code.address_of(offset), length: length as u8 })
+    let length = (opcode.len() + DISPLACEMENT_LENGTH) as u8;
+    let searched = Region { bytes: if targets.is_empty() { &[] } else { code.bytes }, ..code };
+    let found = relative_targets(searched, opcode).filter(|(_, target)| targets.contains(target));
+    found.map(move |(address, _)| Reference { address, length })
+}
+
+/// Where `opcode` occurs, and where the displacement after it leads.
+pub(super) fn relative_targets(code: Region, opcode: &[u8]) -> impl Iterator<Item = (u64, u64)> {
+    memchr::memmem::find_iter(code.bytes, opcode).filter_map(move |offset| {
+        let after = offset + opcode.len();
+        let displacement = i32::from_le_bytes(*code.bytes[after..].first_chunk()?);
+        let end = code.address_of(after + DISPLACEMENT_LENGTH);
+        Some((code.address_of(offset), end.wrapping_add_signed(displacement.into())))
     })
 }

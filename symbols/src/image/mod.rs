@@ -4,7 +4,9 @@ mod debug;
 pub(crate) mod elf;
 mod functions;
 mod hooks;
+mod imports;
 mod lines;
+mod markers;
 mod patchable;
 mod section;
 mod sites;
@@ -17,7 +19,9 @@ use self::elf::Elf;
 pub use functions::Function;
 use functions::{Entry, FunctionTable};
 use hooks::Hook;
+pub use imports::Import;
 pub use lines::Location;
+pub use markers::Marker;
 pub(crate) use patchable::Unusable;
 use sites::Survey;
 pub use sites::{CfaRegister, Site, SiteKind};
@@ -37,6 +41,7 @@ pub struct Image {
     debug_file: OnceLock<Option<Elf>>,
     functions: OnceLock<FunctionTable>,
     survey: OnceLock<Survey>,
+    imports: Vec<Import>,
 }
 
 /// Why a file cannot be opened as an [`Image`].
@@ -68,6 +73,7 @@ impl Image {
             debug_file: OnceLock::new(),
             functions: OnceLock::new(),
             survey: OnceLock::new(),
+            imports: Vec::new(),
         })
     }
 
@@ -103,7 +109,8 @@ impl Image {
 
     /// The function that `address` lies in.
     pub fn function_at(&self, address: u64) -> Option<Function<'_>> {
-        self.table().containing(address).map(|entry| self.function(entry))
+        let own = self.table().containing(address).map(|entry| self.function(entry));
+        own.or_else(|| self.import_at(address))
     }
 
     /// The function of one of its sites.
@@ -123,6 +130,7 @@ impl Image {
                 .flat_map(|code| hook.calls(code).chain(hook.loads(code)));
             addresses.extend(uses.map(|call| self.function_or_nameless(call.address).address));
         }
+        addresses.extend(self.imports.iter().map(|import| import.address));
         addresses.sort_unstable();
         addresses.dedup();
         addresses.into_iter().map(|address| self.function_or_nameless(address))

@@ -84,6 +84,11 @@ impl Program {
         &self.images
     }
 
+    /// Does [`Image::add_library_calls`] to each of its files.
+    pub fn add_library_calls(&mut self) {
+        self.images.iter_mut().for_each(Image::add_library_calls);
+    }
+
     /// Checks that the tracer can be loaded into it and can work there, sites or no sites.
     pub fn check(&self) -> Result<(), Untraceable> {
         match self.images.split_first() {

@@ -1,0 +1,136 @@
+//! Decides, for each file, which markers to turn on and which library calls to hook.
+
+use std::hash::BuildHasher;
+
+use fgraph_analysis::file::ModuleId;
+use fgraph_session::extras::{self, FIRST_THUNK, Plan, THUNK_CALL_SIZE, THUNK_SIZE, Thunk};
+use fgraph_session::{Header, Hook, Site};
+use fgraph_symbols::{Image, Import, Marker, Pattern};
+
+const _: () =
+    assert!(Import::FIRST_ADDRESS == FIRST_THUNK as u64 && Import::SPACING == THUNK_SIZE as u64);
+
+/// These save their return address, to return there later or twice, or look at where it is.
+const UNTIMED: [&str; 20] = [
+    "_Unwind_Backtrace",
+    "_Ux86_64_getcontext",
+    "__backtrace",
+    "__sigsetjmp",
+    "__unw_getcontext",
+    "__vfork",
+    "_setjmp",
+    "backtrace",
+    "dl_iterate_phdr",
+    "dlmopen",
+    "dlopen",
+    "dlsym",
+    "dlvsym",
+    "getcontext",
+    "setjmp",
+    "sigsetjmp",
+    "swapcontext",
+    "unw_backtrace",
+    "unw_getcontext",
+    "vfork",
+];
+
+/// What to record besides the calls of instrumented functions.
+#[derive(Debug, Default)]
+pub struct Extras {
+    /// The markers to turn on.
+    pub markers: Vec<Pattern>,
+    /// Whether to show calls into libraries that are not instrumented.
+    pub libcalls: bool,
+}
+
+/// The plans that have been made for the catalog's files.
+pub struct Plans {
+    wanted: Extras,
+    /// By file: where its plan is, and the index of its first marker.
+    files: Vec<(usize, usize)>,
+    free: usize,
+    /// Those that are on, in order of file and of address.
+    pub markers: Vec<Marker>,
+}
+
+impl Plans {
+    pub fn new(wanted: Extras) -> Self {
+        Self { wanted, files: Vec::new(), free: extras::Extras::FIRST_FREE, markers: Vec::new() }
+    }
+
+    /// Readies a file that has been opened, and says whether it has anything to record.
+    pub fn survey(&self, image: &mut Image) -> bool {
+        if self.wanted.libcalls {
+            image.add_library_calls();
+        }
+        image.is_traceable() || !self.wanted_markers(image).is_empty()
+    }
+
+    /// Makes the plan of the catalog's next file. Returns a note if there is no room for it.
+    pub fn add(&mut self, header: &Header, image: &Image) -> Option<String> {
+        let markers = self.wanted_markers(image);
+        let mut plan = Plan::<Vec<u64>> {
+            markers: markers.iter().map(|marker| marker.entry).collect(),
+            ..Plan::default()
+        };
+        for (index, (import, function)) in (0..).zip(image.library_calls()) {
+            let is_untimed = UNTIMED.iter().any(|name| name.as_bytes() == function.symbol);
+            let thunk =
+                Thunk { slot: import.slot as usize, name: hash(function.symbol), is_untimed };
+            plan.thunks.extend(thunk.pack());
+            plan.uses.extend(import.uses.iter().flat_map(|&address| [address, index]));
+        }
+        if self.wanted.libcalls && image.is_traceable() {
+            plan.exports.extend(image.exports().map(hash));
+            plan.exports.sort_unstable();
+        }
+        let end = header.extras.store(self.free, &plan);
+        self.files.push((end.map_or(0, |_| self.free), self.markers.len()));
+        self.markers.extend(markers);
+        self.free = end.unwrap_or(self.free);
+        let path = image.path().display();
+        end.is_none()
+            .then(|| format!("there is no room for the markers and library calls of {path}"))
+    }
+
+    /// Where the runtime finds the plan of `file`.
+    pub fn place(&self, file: ModuleId) -> usize {
+        self.files[file.0 as usize].0
+    }
+
+    /// The index in `markers` of the one whose entry is at `address` in `file`.
+    pub fn marker(&self, file: ModuleId, address: u64) -> Option<usize> {
+        let first = self.files[file.0 as usize].1;
+        let end = self.files.get(file.0 as usize + 1).map_or(self.markers.len(), |next| next.1);
+        let found = self.markers[first..end].binary_search_by_key(&address, |marker| marker.entry);
+        Some(first + found.ok()?)
+    }
+
+    /// A warning for each pattern that has matched no marker.
+    pub fn unmatched(&self) -> impl Iterator<Item = String> {
+        let has_matched =
+            |pattern: &&Pattern| self.markers.iter().any(|marker| pattern.matches(&marker.name));
+        let patterns = self.wanted.markers.iter().filter(move |pattern| !has_matched(pattern));
+        patterns.map(|pattern| format!("no marker matched `{pattern}`"))
+    }
+
+    fn wanted_markers(&self, image: &Image) -> Vec<Marker> {
+        let patterns = &self.wanted.markers;
+        let mut markers = if patterns.is_empty() { Vec::new() } else { image.markers() };
+        markers.retain(|marker| patterns.iter().any(|pattern| pattern.matches(&marker.name)));
+        markers
+    }
+}
+
+/// The site of each library call's thunk, and its function. These have marks like any other, but
+/// nothing to switch.
+pub fn thunk_sites(image: &Image) -> impl Iterator<Item = (Site, u64)> {
+    image.library_calls().map(|(import, _)| {
+        let end = import.address as usize + THUNK_CALL_SIZE;
+        (Site { end, length: 0, hook: Hook::AsCompiled }, import.address)
+    })
+}
+
+fn hash(name: &[u8]) -> u64 {
+    foldhash::quality::FixedState::default().hash_one(name)
+}

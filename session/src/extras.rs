@@ -1,0 +1,89 @@
+//! What the runtime patches in a file besides its sites: markers, and calls into libraries.
+
+use core::sync::atomic::Ordering::Relaxed;
+use core::sync::atomic::{AtomicU8, AtomicU64};
+
+const WORDS: usize = 1 << 22;
+
+/// Each library function that a file calls gets a thunk of this size.
+pub const THUNK_SIZE: usize = 32;
+/// A thunk begins with a call of this length, by whose end the tracer knows the function.
+pub const THUNK_CALL_SIZE: usize = 6;
+/// The link-time address that a file's first thunk is taken to have.
+pub const FIRST_THUNK: usize = 1 << 40;
+
+/// The [`Plan`]s of all files.
+#[derive(Debug)]
+#[repr(C)]
+pub struct Extras {
+    /// The filters' marks for every marker that is on.
+    pub marker_marks: AtomicU8,
+    /// Each list of each plan, after its length. The first plan is empty.
+    words: [AtomicU64; WORDS],
+}
+
+/// What to do in one file. Addresses are link-time ones.
+#[derive(Debug, Default)]
+pub struct Plan<List> {
+    /// The addresses of the table entries of the markers to turn on.
+    pub markers: List,
+    /// A packed [`Thunk`] for each library function that the file calls.
+    pub thunks: List,
+    /// For each instruction to point to a thunk, its address and the thunk's index.
+    pub uses: List,
+    /// The hashed names of the functions that the file exports, in order, if it has sites.
+    pub exports: List,
+}
+
+/// The way from a file to a library function.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Thunk {
+    /// The function's slot in the file's GOT.
+    pub slot: usize,
+    /// The hash of its name.
+    pub name: u64,
+    /// Whether it must find its caller's own return address on the stack.
+    pub is_untimed: bool,
+}
+
+impl Thunk {
+    /// The thunk as words.
+    pub fn pack(self) -> [u64; 2] {
+        [(self.slot as u64) << 1 | u64::from(self.is_untimed), self.name]
+    }
+
+    /// The thunk that [`pack`](Self::pack) made these words of.
+    pub fn unpack([word, name]: [u64; 2]) -> Self {
+        Self { slot: (word >> 1) as usize, name, is_untimed: word & 1 != 0 }
+    }
+}
+
+impl Extras {
+    /// Where the plan after the empty one goes.
+    pub const FIRST_FREE: usize = 4;
+
+    /// Stores `plan` at `place`, if it fits. Returns where the next one can go.
+    pub fn store(&self, place: usize, plan: &Plan<impl AsRef<[u64]>>) -> Option<usize> {
+        let lists = [&plan.markers, &plan.thunks, &plan.uses, &plan.exports].map(AsRef::as_ref);
+        let end = place + lists.iter().map(|list| 1 + list.len()).sum::<usize>();
+        let words = lists
+            .iter()
+            .flat_map(|list| [list.len() as u64].into_iter().chain(list.iter().copied()));
+        self.words
+            .get(place..end)?
+            .iter()
+            .zip(words)
+            .for_each(|(to, word)| to.store(word, Relaxed));
+        Some(end)
+    }
+
+    /// The plan at `place`.
+    pub fn plan(&self, place: usize) -> Plan<&[AtomicU64]> {
+        let mut rest = self.words.get(place..).unwrap_or_default();
+        let mut list = || {
+            let length = rest.split_off_first().map_or(0, |length| length.load(Relaxed));
+            rest.split_off(..length as usize).unwrap_or_default()
+        };
+        Plan { markers: list(), thunks: list(), uses: list(), exports: list() }
+    }
+}

@@ -1,0 +1,110 @@
+//! The functions that a file calls in other files, and the instructions that call them.
+
+use std::collections::{BTreeMap, HashMap};
+use std::ops::Range;
+
+use object::elf;
+use object::read::elf::Sym;
+
+use super::elf::{Elf, LE};
+use super::functions::is_function;
+use super::hooks::{CALL_THROUGH_SLOT, JUMP_THROUGH_SLOT, relative_targets};
+use super::{Function, Image};
+
+/// Calls that the toolchain makes for its own ends, and not the source.
+const PLUMBING: [&str; 12] = [
+    "__cxa_finalize",
+    "__cyg_profile_func_enter",
+    "__cyg_profile_func_exit",
+    "__fentry__",
+    "__gmon_start__",
+    "__libc_start_main",
+    "__monstartup",
+    "__morestack",
+    "__tls_get_addr",
+    "_mcleanup",
+    "_mcount",
+    "mcount",
+];
+
+/// A function of another file, which this one reaches through a slot of its GOT.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Import {
+    /// The address that it goes by among the file's functions, far beyond any real one.
+    pub address: u64,
+    /// The link-time address of the slot.
+    pub slot: u64,
+    /// The instructions that read the slot only to call the function: `call *slot(%rip)`, and
+    /// `jmp *slot(%rip)` as in the PLT.
+    pub uses: Vec<u64>,
+    symbol: Range<usize>,
+}
+
+impl Import {
+    /// The [`address`](Self::address) of a file's first import.
+    pub const FIRST_ADDRESS: u64 = 1 << 40;
+    /// The distance from one to the next.
+    pub const SPACING: u64 = 32;
+}
+
+impl Image {
+    /// If the file is traceable, counts the functions that it calls in other files among its
+    /// [`traceable`](Self::traceable) ones.
+    pub fn add_library_calls(&mut self) {
+        if self.is_traceable() {
+            self.imports = find(&self.file);
+        }
+    }
+
+    /// What [`add_library_calls`](Self::add_library_calls) has added, by address.
+    pub fn library_calls(&self) -> impl Iterator<Item = (&Import, Function<'_>)> {
+        self.imports.iter().map(|import| (import, self.imported(import)))
+    }
+
+    /// The names of the functions that other files can call in this one.
+    pub fn exports(&self) -> impl Iterator<Item = &[u8]> {
+        let table = self.file.symbols(elf::SHT_DYNSYM);
+        let functions = table.iter().filter(|symbol| is_function(symbol) && !symbol.is_local());
+        functions.filter_map(move |symbol| table.symbol_name(LE, symbol).ok())
+    }
+
+    pub(super) fn import_at(&self, address: u64) -> Option<Function<'_>> {
+        let index = address.checked_sub(Import::FIRST_ADDRESS)? / Import::SPACING;
+        self.imports.get(index as usize).map(|import| self.imported(import))
+    }
+
+    fn imported(&self, import: &Import) -> Function<'_> {
+        let symbol = &self.file.bytes()[import.symbol.clone()];
+        Function { address: import.address, size: Import::SPACING, symbol }
+    }
+}
+
+fn find(file: &Elf) -> Vec<Import> {
+    let is_wanted = |name: &[u8]| !PLUMBING.iter().any(|other| other.as_bytes() == name);
+    let names: HashMap<u32, &[u8]> = file.imports().filter(|(_, name)| is_wanted(name)).collect();
+    let slots: HashMap<u64, &[u8]> = file
+        .relocations()
+        .filter(|entry| {
+            matches!(entry.r_type(LE, false), elf::R_X86_64_JUMP_SLOT | elf::R_X86_64_GLOB_DAT)
+        })
+        .filter_map(|entry| Some((entry.r_offset.get(LE), *names.get(&entry.r_sym(LE, false))?)))
+        .collect();
+
+    let mut uses = BTreeMap::<u64, Vec<u64>>::new();
+    for code in file.code() {
+        let calls = relative_targets(code, CALL_THROUGH_SLOT);
+        for (address, slot) in calls.chain(relative_targets(code, JUMP_THROUGH_SLOT)) {
+            if slots.contains_key(&slot) {
+                uses.entry(slot).or_default().push(address);
+            }
+        }
+    }
+    let addresses = (Import::FIRST_ADDRESS..).step_by(Import::SPACING as usize);
+    let import = |((slot, uses), address)| Import {
+        address,
+        slot,
+        uses,
+        symbol: file.range_of(slots[&slot]),
+    };
+    uses.into_iter().zip(addresses).map(import).collect()
+}

@@ -1,0 +1,78 @@
+//! The markers that `FGRAPH_MARK` and `fgraph::mark!` have left in a file.
+
+use fgraph_core::marker::{Entry, SECTION, Type};
+
+use super::Image;
+use super::elf::Elf;
+use crate::Pattern;
+use crate::unmatched::nearest;
+
+/// One entry of a file's table of markers. A marker has one or two for each copy of its code.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Marker {
+    /// The link-time address of the entry.
+    pub entry: u64,
+    /// The marker's name.
+    pub name: String,
+    /// Its variables as the source spells them, and their types.
+    pub variables: Vec<(String, Type)>,
+}
+
+impl Image {
+    /// Its markers, in order of [`Marker::entry`].
+    pub fn markers(&self) -> Vec<Marker> {
+        let Some(table) = self.file.section(SECTION).map(|section| self.file.region(section))
+        else {
+            return Vec::new();
+        };
+        let entries = table.bytes.as_chunks().0.iter().enumerate();
+        let marker = |(index, bytes)| read(&self.file, table.address_of(index * SIZE), bytes);
+        entries.filter_map(marker).collect()
+    }
+}
+
+impl Marker {
+    /// Says what is wrong unless `pattern` matches one of `markers`.
+    pub fn check(pattern: &Pattern, markers: &[Self]) -> Result<(), String> {
+        let names = || markers.iter().map(|marker| &marker.name);
+        if names().any(|name| pattern.matches(name)) {
+            return Ok(());
+        }
+        let advice = match nearest(&pattern.to_string(), names()).join("`, `") {
+            _ if markers.is_empty() => {
+                "the program has none; add one with FGRAPH_MARK or fgraph::mark!".into()
+            }
+            nearest if nearest.is_empty() => "--markers '*' turns them all on".into(),
+            nearest => format!("did you mean `{nearest}`?"),
+        };
+        Err(format!("no marker matches `{pattern}`; {advice}"))
+    }
+}
+
+const SIZE: usize = size_of::<Entry>();
+
+fn read(file: &Elf, address: u64, bytes: &[u8; SIZE]) -> Option<Marker> {
+    let [nop, target, hook, text] = bytes.as_chunks().0.first_chunk()?.map(i32::from_le_bytes);
+    let entry = Entry { nop, target, hook, text, types: *bytes.last_chunk()? };
+    let (.., text) = entry.resolve(address as usize);
+    let text = file.loaded_from(text as u64)?;
+    let text = String::from_utf8_lossy(&text[..memchr::memchr(0, text)?]);
+    let mut words = arguments(&text);
+    let name = words.next()?.trim_matches('"').into();
+    Some(Marker {
+        entry: address,
+        name,
+        variables: words.map(String::from).zip(entry.types()).collect(),
+    })
+}
+
+/// Splits at the commas that no bracket encloses.
+fn arguments(text: &str) -> impl Iterator<Item = &str> {
+    let mut depth = 0;
+    let separates = move |character| {
+        depth +=
+            i32::from(matches!(character, '(' | '[')) - i32::from(matches!(character, ')' | ']'));
+        character == ',' && depth == 0
+    };
+    text.split(separates).map(str::trim)
+}
