@@ -1,6 +1,9 @@
 /* The layout of both example kernels. boot.S maps the page at 2 MiB read-only. */
 ENTRY(boot)
 
+/* At opt-level 0 there are many functions, with long names. */
+FGRAPH_SYMBOLS_SIZE = 2M;
+
 PHDRS {
     text PT_LOAD;
     note PT_NOTE;

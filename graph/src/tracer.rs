@@ -59,7 +59,7 @@ unsafe impl<H: Host, R> Engine<R> for Tracer<H> {
         handler: CodeAddress,
         _: &mut R,
     ) -> Option<CodeAddress> {
-        Self::enter_if(function, slot, handler, |_, _| true)
+        Self::enter_after(function, slot, handler, |_, _| ())
     }
 
     #[inline]
@@ -69,14 +69,14 @@ unsafe impl<H: Host, R> Engine<R> for Tracer<H> {
 }
 
 impl<H: Host> Tracer<H> {
-    /// [`Engine::enter`], for a host with more to do on entry. `is_wanted` runs first, guarded
-    /// against recursion, and says whether to offer the call to the observer.
+    /// [`Engine::enter`], for a host with more to do on entry. `first` runs before the observer
+    /// hears of the call, guarded against recursion in the same way.
     #[inline(always)]
-    pub fn enter_if(
+    pub fn enter_after(
         function: CodeAddress,
         slot: ReturnSlot,
         handler: CodeAddress,
-        is_wanted: impl FnOnce(&Task<Notes<H>>, &Call) -> bool,
+        first: impl FnOnce(&Task<Notes<H>>, &Call),
     ) -> Option<CodeAddress> {
         let call =
             Call { function, slot: slot.address(), return_address: slot.read(), planted: handler };
@@ -88,7 +88,8 @@ impl<H: Host> Tracer<H> {
             }
             let interrupts_tracer = task.guard.is_held_at_all();
             task.guard.hold(context, call.slot, || {
-                is_wanted(task, &call).then(|| Self::begin(task, call, interrupts_tracer))?
+                first(task, &call);
+                Self::begin(task, call, interrupts_tracer)
             })
         })?
     }

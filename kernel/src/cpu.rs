@@ -2,7 +2,7 @@
 
 use core::ptr;
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
-use core::sync::atomic::{AtomicPtr, AtomicU8, AtomicU64, compiler_fence};
+use core::sync::atomic::{AtomicPtr, AtomicU8, AtomicU64, AtomicUsize, compiler_fence};
 
 use fgraph_arch_x86_64::kernel::{Masked, serialize};
 use fgraph_core::{Clock, Nanos, Ticks};
@@ -30,6 +30,9 @@ pub struct Cpu {
     /// A bit for each filter whose `tracing_cpumask` leaves this CPU out.
     pub excluded: AtomicU8,
     pub idle: &'static Task,
+    /// Where the tracer's stacks for this CPU begin.
+    pub stacks: usize,
+    pub stacks_in_use: AtomicUsize,
     current: AtomicPtr<Task>,
     /// The task before the last switch.
     previous: AtomicPtr<Task>,
@@ -50,7 +53,7 @@ impl Clock for LocalClock {
 }
 
 impl Cpu {
-    pub fn new(index: u32, ring: Ring<'static>, idle: &'static Task) -> Self {
+    pub fn new(index: u32, ring: Ring<'static>, idle: &'static Task, stacks: usize) -> Self {
         idle.claim(idle_task(index));
         idle.set_name("<idle>");
         Self {
@@ -59,6 +62,8 @@ impl Cpu {
             written: AtomicU64::new(0),
             excluded: AtomicU8::new(0),
             idle,
+            stacks,
+            stacks_in_use: AtomicUsize::new(0),
             current: AtomicPtr::default(),
             previous: AtomicPtr::default(),
             skew: AtomicU64::new(0),
@@ -70,7 +75,7 @@ impl Cpu {
     #[inline(always)]
     pub fn current() -> Option<&'static Self> {
         let kernel = Kernel::get()?;
-        kernel.cpus.get((kernel.host.cpu)()?)
+        kernel.cpus.get(kernel.stacks.owner()).or_else(|| kernel.cpus.get((kernel.host.cpu)()?))
     }
 
     /// Runs `work` on this CPU with interrupts masked, if it is online.

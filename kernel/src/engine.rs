@@ -45,30 +45,40 @@ unsafe impl Engine<Registers> for Binding {
             return None;
         }
         let _masked = Masked::interrupts();
-        Cpu::current()?.task().filter(|task| !task.is_hushed())?;
-        // SAFETY: a CPU with a task is online, and a slot is its task's alone.
-        if !unsafe { probe(slot.address()) } {
-            fault::stop(function, slot.address());
-            return None;
-        }
-        let mut is_traced = false;
-        let planted = Tracer::<Self>::enter_if(function, slot, handler, |calls, call| {
-            is_traced = true;
-            let parent = || calls.stack().original(call.slot, call.return_address);
-            before_graph(site, || FunctionCall { ip: function, parent_ip: parent() });
-            true
-        });
-        if is_traced {
-            triggers::fire(site, false);
-        }
-        planted
+        let cpu = Cpu::current()?;
+        cpu.task().filter(|task| !task.is_hushed())?;
+        cpu.on_own_stack(move || enter(site, slot, handler))
     }
 
     #[inline(always)]
     fn leave(slot: SlotAddress, value: ReturnValue, _: &mut Registers) -> CodeAddress {
         let _masked = Masked::interrupts();
-        leave(slot, value).unwrap_or_else(|| leave_previous_task(slot, value))
+        let cpu = Cpu::current().unwrap_or_else(|| Self::stranded(slot));
+        cpu.on_own_stack(move || {
+            let original = leave(slot, value).or_else(|| leave_previous_task(cpu, slot, value));
+            original.unwrap_or_else(|| Self::stranded(slot))
+        })
     }
+}
+
+#[inline(always)]
+fn enter(site: &Site, slot: ReturnSlot, handler: CodeAddress) -> Option<CodeAddress> {
+    let function = site.address();
+    // SAFETY: a CPU with a task is online, and a slot is its task's alone.
+    if !unsafe { probe(slot.address()) } {
+        fault::stop(function, slot.address());
+        return None;
+    }
+    let mut is_traced = false;
+    let planted = Tracer::<Binding>::enter_after(function, slot, handler, |calls, call| {
+        is_traced = true;
+        let parent = || calls.stack().original(call.slot, call.return_address);
+        before_graph(site, || FunctionCall { ip: function, parent_ip: parent() });
+    });
+    if is_traced {
+        triggers::fire(site, false);
+    }
+    planted
 }
 
 #[inline(always)]
@@ -89,14 +99,11 @@ fn leave(slot: SlotAddress, value: ReturnValue) -> Option<CodeAddress> {
 /// Between the report of a switch and the swap of stacks, calls of the old task still return.
 #[cold]
 #[inline(never)]
-fn leave_previous_task(slot: SlotAddress, value: ReturnValue) -> CodeAddress {
-    let original = Cpu::current().and_then(|cpu| {
-        let task = cpu.previous_task()?;
-        let original = cpu.as_task(task, || leave(slot, value));
-        task.left_at.store(cpu.now().0, Relaxed);
-        original
-    });
-    original.unwrap_or_else(|| Binding::stranded(slot))
+fn leave_previous_task(cpu: &Cpu, slot: SlotAddress, value: ReturnValue) -> Option<CodeAddress> {
+    let task = cpu.previous_task()?;
+    let original = cpu.as_task(task, || leave(slot, value));
+    task.left_at.store(cpu.now().0, Relaxed);
+    original
 }
 
 // SAFETY: the kernel reports every switch, and the engine is entered with interrupts masked.
@@ -118,7 +125,6 @@ unsafe impl Host for Binding {
         Cpu::current().and_then(Cpu::task).map_or(Context::Task, |task| task.context())
     }
 
-    #[inline(never)]
     fn same_stack(a: SlotAddress, b: SlotAddress) -> bool {
         let task = Cpu::current().and_then(Cpu::task);
         a == b || task.is_some_and(|task| task.has_on_its_stack(a) && task.has_on_its_stack(b))

@@ -25,9 +25,7 @@ macro_rules! comment {
 
 /// Puts `text` into the graph. Past 120 bytes it is cut, and ends in `...`.
 pub fn comment(text: fmt::Arguments) {
-    if IS_RECORDING.load(Relaxed) {
-        with_text(text, |payload| write(Kind::Comment, payload));
-    }
+    when(&IS_RECORDING, || with_text(text, |payload| write(Kind::Comment, payload)));
 }
 
 /// As [`comment`], whatever the filters say. Interrupts must be masked.
@@ -39,17 +37,23 @@ pub fn remark(text: fmt::Arguments) {
 
 /// The current task has made system call `number`.
 pub fn syscall_enter(number: u64, arguments: &[u64; 6]) {
-    if TRACES_SYSCALLS.load(Relaxed) {
+    when(&TRACES_SYSCALLS, || {
         let words = core::iter::once(number).chain(arguments.iter().copied());
         write(Kind::SyscallEnter, &pack::<4>(words.flat_map(u64::to_le_bytes)));
-    }
+    });
 }
 
 /// System call `number` of the current task is about to return `result`.
 pub fn syscall_exit(number: u64, result: i64) {
-    if TRACES_SYSCALLS.load(Relaxed) {
+    when(&TRACES_SYSCALLS, || {
         let words = [number, result as u64].into_iter();
         write(Kind::SyscallExit, &pack::<2>(words.flat_map(u64::to_le_bytes)));
+    });
+}
+
+fn when(is_on: &AtomicBool, record: impl FnOnce()) {
+    if is_on.load(Relaxed) {
+        Cpu::with(|cpu| cpu.on_own_stack(record));
     }
 }
 

@@ -10,7 +10,7 @@ pub struct Host {
     pub cpus: usize,
     /// The number of this CPU, from 0, or `None` while it cannot tell yet.
     ///
-    /// It is called several times for each traced call, with interrupts masked and from any
+    /// It is called twice for each traced call, with interrupts masked and from any
     /// context. [`init`](crate::init) calls it once to learn which functions it runs, and never
     /// traces those, so it should always run the same ones.
     pub cpu: fn() -> Option<usize>,

@@ -20,7 +20,8 @@
 //! ```
 //!
 //! A call passes from the trampolines through `engine`, then each user's `filter`, to `recorder`,
-//! `profiler` and `users`. That path runs with interrupts masked and takes no lock. The hooks are
+//! `profiler` and `users`. That path runs on a stack of its own with interrupts masked, and takes
+//! no lock. The hooks are
 //! safe in any context, and do nothing before [`init`]. Everything that changes settings or reads
 //! the trace belongs to the control path, which has locks and never waits for them.
 
@@ -44,6 +45,7 @@ mod read;
 mod recorder;
 mod setup;
 mod sites;
+mod stacks;
 mod tasks;
 mod triggers;
 mod unwind;

@@ -55,6 +55,11 @@ impl Arena {
         Ok(unsafe { &mut *start })
     }
 
+    /// The lowest address of a stack of `size` bytes.
+    pub fn stack(&mut self, size: usize) -> Result<usize, Error> {
+        Ok(self.array::<u128>(size / size_of::<u128>())?.cast::<u128>().expose_provenance())
+    }
+
     /// So many values that `make` makes from their indices.
     pub fn filled<T>(
         &mut self,

@@ -11,8 +11,9 @@ use fgraph_graph::ring::{Ring, RingCell, RingState};
 use crate::cpu::Cpu;
 use crate::memory::Arena;
 use crate::sites::Sites;
+use crate::stacks::{self, Stacks};
 use crate::tasks::Task;
-use crate::{Error, Host, control, engine, modules, read};
+use crate::{Error, Host, control, engine, lock, modules, read};
 
 /// A smaller ring would hold little but the notes of whose records they are.
 const SMALLEST_RING: usize = 16 << 10;
@@ -30,6 +31,7 @@ pub struct Kernel {
     pub cpus: &'static [Cpu],
     pub tasks: &'static [Task],
     pub sites: Sites,
+    pub stacks: Stacks,
 }
 
 impl Kernel {
@@ -52,7 +54,9 @@ impl Kernel {
         let sites = Sites::new(arena, modules::kernel_sites().count() + host.module_sites)?;
         let all = arena.filled(host.cpus + host.tasks, |arena, _| Task::new(arena, host.depth))?;
         let (idle, tasks) = all.split_at(host.cpus);
+        let stacks = Stacks::new(arena, host.cpus)?;
         read::allot(arena, host.cpus)?;
+        control::SETTINGS.allot_stack(arena)?;
 
         let share = (arena.left() / host.cpus).saturating_sub(CPU_STATE);
         if share < SMALLEST_RING {
@@ -63,17 +67,17 @@ impl Kernel {
             // SAFETY: all zeroes is an empty ring.
             let (state, cells) = unsafe { (arena.zeroed::<RingState>(1)?, arena.zeroed(length)?) };
             let ring = Ring::new(&state[0], cells).expect("the length is a power of two");
-            Ok(Cpu::new(index as u32, ring, &idle[index]))
+            Ok(Cpu::new(index as u32, ring, &idle[index], stacks.of(index)))
         })?;
         let boot = Ticks((host.clock)());
-        Ok(&arena.filled(1, |_, _| Ok(Self { host, rate, boot, cpus, tasks, sites }))?[0])
+        Ok(&arena.filled(1, |_, _| Ok(Self { host, rate, boot, cpus, tasks, sites, stacks }))?[0])
     }
 }
 
 /// Starts the tracer with every site a NOP, and brings this CPU online as [`cpu_online`] does.
 ///
-/// Shadow stacks take 192 bytes for each call of each task, and sites 48 bytes each. The rest of
-/// `memory` becomes the CPUs' ring buffers.
+/// Shadow stacks take 192 bytes for each call of each task, a site takes 48 bytes, a CPU 56 KiB
+/// and the control path 128 KiB. The rest of `memory` becomes the CPUs' ring buffers.
 ///
 /// # Safety
 ///
@@ -101,7 +105,8 @@ pub unsafe fn init(host: Host, memory: *mut [u8]) -> Result<(), Error> {
 
     let needed = Sites::size(modules::kernel_sites().count() + host.module_sites)
         + (host.cpus + host.tasks) * Task::size(host.depth)
-        + host.cpus * (SMALLEST_RING + 2 * CPU_STATE);
+        + host.cpus * (stacks::BYTES_PER_CPU + SMALLEST_RING + 2 * CPU_STATE)
+        + 2 * lock::STACK_SIZE;
     // SAFETY: the caller's promise.
     let kernel = Kernel::build(host, rate, &mut unsafe { Arena::new(memory, needed) })?;
     control::check_patterns(host.never_trace)?;

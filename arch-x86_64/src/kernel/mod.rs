@@ -1,9 +1,11 @@
 //! What only ring 0 can do: patch running code, and recover from a bad return slot.
 
+mod stack;
 mod text;
 mod traps;
 mod tsc;
 
+pub use stack::{on_stack, stack_pointer};
 pub use text::{Patch, patch_alone, patch_live, serialize};
 pub use traps::{NoDescriptorTable, entry_points, hook_traps, probe};
 pub use tsc::measure_tsc_hertz;

@@ -1,9 +1,15 @@
 //! The local APIC: the timer, and interrupts between CPUs.
 
+use core::sync::atomic::AtomicBool;
+use core::sync::atomic::Ordering::Relaxed;
+
 use x86_64::instructions::interrupts::without_interrupts;
 use x86_64::instructions::port::Port;
 
 use crate::{cpu, traps};
+
+/// At opt-level 0 little gets done in a millisecond of QEMU's.
+pub const MILLISECONDS_PER_TICK: u64 = if cfg!(debug_assertions) { 20 } else { 1 };
 
 const BASE: usize = 0xfee0_0000;
 const END_OF_INTERRUPT: usize = 0xb0;
@@ -20,15 +26,15 @@ const INIT: u32 = 0x4500;
 const STARTUP: u32 = 0x4600 | 8;
 const ALL_BUT_SELF: u32 = 0xc_0000;
 
+static IS_WOUND: [AtomicBool; cpu::COUNT] = [const { AtomicBool::new(false) }; _];
+
 fn write(register: usize, value: u32) {
     // SAFETY: boot.S maps the APIC there.
     unsafe { ((BASE + register) as *mut u32).write_volatile(value) };
 }
 
-/// Makes it tick every millisecond, by QEMU's bus clock.
-pub fn start_timer() {
+pub fn set_up() {
     const ENABLED: u32 = 0x100;
-    const PERIODIC: u32 = 0x2_0000;
     const UNDIVIDED: u32 = 0xb;
     for old_controller in [0x21, 0xa1] {
         // SAFETY: this masks every line of a PIC.
@@ -36,8 +42,23 @@ pub fn start_timer() {
     }
     write(SPURIOUS, ENABLED | traps::SPURIOUS as u32);
     write(TIMER_DIVIDER, UNDIVIDED);
-    write(TIMER, PERIODIC | traps::TIMER as u32);
-    write(TIMER_COUNT, 1_000_000);
+    write(TIMER, traps::TIMER as u32);
+}
+
+/// Starts the timer, unless a tick is on its way. This comes just before interrupts are unmasked,
+/// rather than at fixed times, so that tasks make progress however slow tracing makes a tick.
+#[inline(always)]
+pub fn wind_timer() {
+    if !IS_WOUND[cpu::this()].swap(true, Relaxed) {
+        // QEMU's bus clock counts nanoseconds.
+        write(TIMER_COUNT, MILLISECONDS_PER_TICK as u32 * 1_000_000);
+    }
+}
+
+#[inline(always)]
+pub fn end_of_tick() {
+    IS_WOUND[cpu::this()].store(false, Relaxed);
+    end_of_interrupt();
 }
 
 pub fn end_of_interrupt() {

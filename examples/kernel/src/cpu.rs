@@ -64,7 +64,7 @@ pub fn set_up(index: usize) {
         load_tss(SegmentSelector((FIRST_TSS + index * TSS_DESCRIPTOR_SIZE) as u16));
         traps::load_table();
     }
-    apic::start_timer();
+    apic::set_up();
 }
 
 /// Says where a trap from ring 3 finds its stack. Interrupts must be masked.

@@ -100,6 +100,7 @@ extern "C" fn begin() -> ! {
     let [function, argument] = me().start.each_ref().map(|word| word.load(Relaxed));
     // SAFETY: `spawn` stored such a function.
     let function = unsafe { core::mem::transmute::<usize, fn(usize)>(function) };
+    apic::wind_timer();
     interrupts::enable();
     function(argument);
     exit()
@@ -139,10 +140,10 @@ pub fn wait_for(id: u32) {
     }
 }
 
-/// Sleeps for more than `ticks - 1` milliseconds.
+/// It may wake up to a tick early, or much later.
 #[inline(never)]
-pub fn sleep(ticks: u64) {
-    me().wakes_at.store(now() + ticks, Relaxed);
+pub fn sleep(milliseconds: u64) {
+    me().wakes_at.store(now() + milliseconds.div_ceil(apic::MILLISECONDS_PER_TICK), Relaxed);
     schedule(READY);
 }
 
@@ -174,6 +175,7 @@ fn schedule(next_state: u8) {
         switch_stacks(&task.rsp, idle_rsp);
     }
     if were_enabled {
+        apic::wind_timer();
         interrupts::enable();
     }
 }
@@ -185,6 +187,7 @@ pub fn idle_loop() -> ! {
         match turns.find(|&index| TASKS[index].may_run_on(cpu) && TASKS[index].take(READY)) {
             Some(index) => last = run(index, cpu),
             None => {
+                apic::wind_timer();
                 interrupts::enable_and_hlt();
                 interrupts::disable();
             }

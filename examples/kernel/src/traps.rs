@@ -92,10 +92,14 @@ fn dispatch(frame: &mut Frame) {
         NMI => trace::in_nmi(nmi),
         BREAKPOINT => _ = BREAKPOINTS.fetch_add(1, Relaxed),
         PAGE_FAULT => trace::in_interrupt(|| page_fault(frame)),
-        TIMER => trace::in_interrupt(timer_interrupt),
+        TIMER => trace::in_interrupt(|| {
+            timer_interrupt();
+            apic::wind_timer();
+        }),
         SYSTEM_CALL => {
             let Frame { rax: number, rdi, rsi, rdx, r10, r8, r9, .. } = *frame;
             frame.rax = user::system_call(number, &[rdi, rsi, rdx, r10, r8, r9]) as u64;
+            apic::wind_timer();
         }
         SPURIOUS => {}
         vector => panic!("exception {vector} at {:#x}, error {:#x}", frame.rip, frame.error),
@@ -105,7 +109,7 @@ fn dispatch(frame: &mut Frame) {
 #[inline(never)]
 fn timer_interrupt() {
     count_tick();
-    apic::end_of_interrupt();
+    apic::end_of_tick();
     if RAINS_NMIS.load(Relaxed) {
         apic::nmi_to_other();
     }

@@ -69,8 +69,8 @@ fn sys_sum(numbers: &[u64; 6]) -> i64 {
 }
 
 #[inline(never)]
-fn sys_sleep(ticks: u64) -> i64 {
-    sched::sleep(ticks);
+fn sys_sleep(milliseconds: u64) -> i64 {
+    sched::sleep(milliseconds);
     0
 }
 

@@ -73,7 +73,7 @@ pub fn travel() -> u64 {
 
 #[inline(never)]
 fn nap() -> u64 {
-    sched::sleep(101);
+    sched::sleep(102);
     sched::move_to(1);
     leaf(3) + 1
 }

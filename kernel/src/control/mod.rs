@@ -17,7 +17,7 @@ use crate::lock::Lock;
 use crate::setup::Kernel;
 use crate::{Error, cpu, fault};
 
-static SETTINGS: Lock<Settings> = Lock::new(Settings::new());
+pub static SETTINGS: Lock<Settings> = Lock::new(Settings::new());
 
 /// A value for a file.
 #[derive(Clone, Copy)]

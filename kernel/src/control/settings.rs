@@ -69,8 +69,6 @@ pub struct Settings {
     pub lists: [[List; LISTS.len()]; FILTERS],
     /// The pattern of each trigger, or nothing.
     pub triggers: [ArrayString<64>; MAX_TRIGGERS],
-    /// It lives here because a kernel's stack is small.
-    batch: ArrayVec<Patch, 256>,
 }
 
 impl Settings {
@@ -80,7 +78,6 @@ impl Settings {
             profiler: Activity::Vacant,
             lists: [[List::new_const(); _]; _],
             triggers: [ArrayString::new_const(); _],
-            batch: ArrayVec::new_const(),
         }
     }
 
@@ -112,25 +109,25 @@ impl Settings {
     }
 
     /// Turns on the sites that some user needs, and turns off the others.
-    pub fn patch(&mut self, kernel: &Kernel) {
+    pub fn patch(&self, kernel: &Kernel) {
         // The kernel may have changed its handlers since the last time.
         if let Err(error) = hook_traps() {
             return log::error!("{error}");
         }
         forbid_entry_points(kernel);
-        let mut patched = 0;
+        let (mut batch, mut patched) = (ArrayVec::<Patch, 256>::new(), 0);
         let mut sites = kernel.sites.iter().peekable();
         while let Some(site) = sites.next() {
             if self.needs(site) != site.is_on() {
-                self.batch.push(site.turn(!site.is_on()));
+                batch.push(site.turn(!site.is_on()));
             }
-            if self.batch.is_full() || sites.peek().is_none() && !self.batch.is_empty() {
+            if batch.is_full() || sites.peek().is_none() && !batch.is_empty() {
                 let sync =
                     || while cpu::sync(kernel).inspect_err(|it| log::warn!("{it}")).is_err() {};
                 // SAFETY: the sites are in the table, and so are one instruction each. Every online
                 // CPU has the stubs, and `self` is behind a lock.
-                unsafe { patch_live(&self.batch, sync) };
-                patched += self.batch.drain(..).count();
+                unsafe { patch_live(&batch, sync) };
+                patched += batch.drain(..).count();
             }
         }
         log::debug!("patched {patched} sites");

@@ -29,7 +29,7 @@ use crate::setup::Kernel;
 /// Whether the trace is the function tracer's, rather than a graph.
 pub static SHOWS_FUNCTIONS: AtomicBool = AtomicBool::new(false);
 
-/// All that reading needs. It is here because a kernel's stack is small.
+/// What lasts from one reading to the next, and what is too large for a stack.
 struct Reader {
     merger: Merger,
     /// For each CPU, its graph and the task of its last line.
@@ -54,7 +54,8 @@ pub fn allot(arena: &mut Arena, cpus: usize) -> Result<(), Error> {
         reader.merger = Merger::new(arena, cpus)?;
         reader.columns = arena.filled(cpus, |_, cpu| Ok((Column::new(cpu as u32), None)))?;
         Ok(())
-    })
+    })?;
+    READER.allot_stack(arena)
 }
 
 /// Takes the events that the CPUs have recorded, and shows them to `visit` in order of time. Each

@@ -82,13 +82,14 @@ pub unsafe fn task_idle() {
 pub unsafe fn task_exit(id: u32) {
     Cpu::with(|cpu| {
         let Some(task) = find(id) else { return };
+        let end_calls = || cpu.on_own_stack(Tracer::<Binding>::end_task);
         if cpu.task().is_some_and(|current| core::ptr::eq(current, task)) {
             unwind::restore_return_addresses(task);
-            Tracer::<Binding>::end_task();
+            end_calls();
             cpu.switch_to(None);
         } else {
             cpu.catch_up_with(Ticks(task.left_at.load(Relaxed)));
-            cpu.as_task(task, Tracer::<Binding>::end_task);
+            cpu.as_task(task, end_calls);
         }
         task.release();
     });

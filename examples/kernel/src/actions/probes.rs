@@ -36,8 +36,8 @@ pub fn bad_slot(kind: u64) {
     );
 }
 
-/// Prints how far below the stack pointer three traced calls have written. Against the same with
-/// tracing off, that is what the tracer takes.
+/// Prints how far below the stack pointer three traced calls have written, their own frames
+/// included.
 pub fn measure_stack() {
     const PAINT: u64 = 0x5a5a_1234_a5a5_4321;
     const WORDS: usize = 1024;
