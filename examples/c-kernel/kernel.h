@@ -1,0 +1,25 @@
+#include <fgraph_kernel.h>
+
+extern _Atomic uint64_t ticks, nmis;
+
+void write(const char *text, size_t length);
+void print(const char *text);
+void print_number(const char *name, uint64_t number);
+void panic(void);
+void power_off(int failed);
+
+int cpu_index(void);
+void send_nmi(void);
+void spawn(const char *name, int cpu, void (*function)(void));
+void move_to(int cpu);
+/* The most bytes that the first task has had on its stack. */
+size_t stack_used(void);
+
+/* Returns whether any step failed. */
+int run_script(const char *script);
+
+/* What a module begins with. */
+struct module {
+    struct fgraph_module sections;
+    long (*main)(long);
+};

@@ -1,0 +1,180 @@
+/* The script on the command line, and the work that it can ask for. */
+
+#include "kernel.h"
+
+/* Keeps each call a call, so that the graph is as the source reads. */
+#define WORK __attribute__((noipa, optimize("no-optimize-sibling-calls")))
+
+/* module.c, linked for this address. */
+#define MODULE ((struct module *)0x1000000)
+__asm__(".pushsection .rodata; module_start: .incbin \"module.bin\"; module_stop: .popsection");
+extern const char module_start[], module_stop[];
+
+void print(const char *text) {
+    for (; *text; text++)
+        write(text, 1);
+}
+
+void print_number(const char *name, uint64_t number) {
+    char digits[24], *first = digits + sizeof digits - 1;
+    *first = '\n';
+    do
+        *--first = (char)('0' + number % 10);
+    while (number /= 10);
+    print(name);
+    print(" = ");
+    write(first, (size_t)(digits + sizeof digits - first));
+}
+
+WORK static long work_leaf(long n) {
+    return n + 1;
+}
+
+WORK static long work_branch(long n) {
+    return work_leaf(n) + work_leaf(n + 1);
+}
+
+WORK static long work_fib(long n) {
+    return n < 2 ? n : work_fib(n - 1) + work_fib(n - 2);
+}
+
+WORK static void work_wait(void) {
+    for (uint64_t before = ticks; ticks == before;) {}
+    uint64_t before = nmis;
+    send_nmi();
+    while (nmis == before) {}
+}
+
+WORK static long work_request(void) {
+    const uint64_t arguments[6] = {1, 2, 3, 4, 5, 6};
+    uintptr_t calls[4];
+    fgraph_syscall_enter(7, arguments);
+    long sum = work_branch(0);
+    work_wait();
+    move_to(1);
+    sum += work_leaf(3);
+    fgraph_printk("%s %ld on CPU %d%c %4x %u%% %d %p", "sum", sum, cpu_index(), ',', 255, 100u, -5, (void *)16);
+    fgraph_printk("%zu deep, %o %s", fgraph_traced_calls(calls, 4), 8, "unread");
+    fgraph_syscall_exit(7, -sum);
+    return sum;
+}
+
+WORK static void work_doomed(void) {
+    work_branch(0);
+    panic();
+}
+
+static void request(void) {
+    print_number("sum", (uint64_t)work_request());
+}
+
+static _Atomic int is_done;
+static _Atomic uint64_t rounds, wrong;
+
+static void compute(void) {
+    for (fgraph_task_rename(2, "computer"); !is_done; rounds++)
+        wrong += work_fib(10) != 55;
+    is_done = 0;
+}
+
+/* Patches every site in and out while the other CPU runs through them. */
+static void patch(void) {
+    spawn("fresh", 1, compute);
+    for (int round = 0; round < 10; round++) {
+        fgraph_control("current_tracer=function_graph", NULL);
+        for (uint64_t goal = rounds + 2; rounds < goal;) {}
+        fgraph_control("current_tracer=nop", NULL);
+    }
+    for (is_done = 1; is_done;) {}
+    print_number("wrong", wrong);
+}
+
+static void load(void) {
+    for (long i = 0; i < module_stop - module_start; i++)
+        ((volatile char *)MODULE)[i] = module_start[i];
+    if (fgraph_module_load(&MODULE->sections) == 0)
+        print_number("module", (uint64_t)MODULE->main(5));
+}
+
+static void unload(void) {
+    fgraph_module_unload(&MODULE->sections);
+}
+
+static uint64_t calls, entries, results;
+
+static void on_function(struct fgraph_user *user, const struct fgraph_call *call) {
+    (void)user;
+    calls += call->ip == (uintptr_t)work_leaf && call->parent_ip - (uintptr_t)work_branch < 64;
+}
+
+static int on_entry(struct fgraph_user *user, const struct fgraph_call *call) {
+    (void)user;
+    call->data[0] = call->time;
+    entries++;
+    return call->depth < 2;
+}
+
+static void on_exit(struct fgraph_user *user, const struct fgraph_call *call) {
+    (void)user;
+    if (call->end == FGRAPH_RETURN && call->time - call->data[0] == call->duration)
+        results += call->result[0];
+}
+
+static void users(void) {
+    static struct fgraph_user plain = {.function = on_function}, graph = {.entry = on_entry, .exit = on_exit};
+    fgraph_user_register(&plain, "set_ftrace_filter=work_*");
+    fgraph_user_register(&graph, "set_ftrace_filter=work_*");
+    fgraph_user_control(&graph, "set_graph_function=work_fib", NULL);
+    work_branch(0);
+    work_fib(3);
+    fgraph_user_unregister(&plain);
+    fgraph_user_unregister(&graph);
+    fgraph_user_unregister(&graph);
+    print_number("calls", calls);
+    print_number("entries", entries);
+    print_number("results", results);
+}
+
+static void site(void) {
+    print_number("opcode", *(volatile uint8_t *)work_leaf);
+}
+
+static void stack(void) {
+    print_number("stack", stack_used());
+}
+
+static const struct {
+    const char *name;
+    void (*run)(void);
+} actions[] = {
+    {"@request", request}, {"@patch", patch}, {"@load", load},   {"@unload", unload},
+    {"@users", users},     {"@site", site},   {"@stack", stack}, {"@panic", work_doomed},
+};
+
+static int run_step(const char *step) {
+    for (size_t i = 0; i < sizeof actions / sizeof *actions; i++) {
+        const char *a = actions[i].name, *b = step;
+        while (*a && *a == *b)
+            a++, b++;
+        if (*a == *b) {
+            actions[i].run();
+            return 0;
+        }
+    }
+    return fgraph_control(step, NULL);
+}
+
+int run_script(const char *script) {
+    static char step[256];
+    int failed = 0;
+    while (*script) {
+        size_t length = 0;
+        while (*script == ' ' || *script == ';')
+            script++;
+        while (*script && *script != ';' && length < sizeof step - 1)
+            step[length++] = *script++;
+        step[length] = 0;
+        failed |= run_step(step);
+    }
+    return failed;
+}

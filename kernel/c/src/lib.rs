@@ -1,0 +1,125 @@
+//! `fgraph-kernel` for C. Each function is documented in `include/fgraph_kernel.h`, whose rules are
+//! also the safety contract of the unsafe ones.
+
+#![no_std]
+
+mod host;
+mod printk;
+mod users;
+
+use core::ffi::{CStr, c_char, c_int};
+use core::slice;
+
+use fgraph_kernel::{self as kernel, CodeAddress, Module, SlotAddress};
+use host::{Output, WriteFn};
+
+/// The string, up to its first byte that is not UTF-8. NULL is an empty one.
+unsafe fn text<'a>(string: *const c_char) -> &'a str {
+    // SAFETY: the header asks for strings that end in NUL.
+    let bytes = if string.is_null() { &[] } else { unsafe { CStr::from_ptr(string) }.to_bytes() };
+    bytes.utf8_chunks().next().map_or("", |run| run.valid())
+}
+
+/// Exports hooks whose arguments need no conversion.
+macro_rules! hooks {
+    ($($exported:ident => $hook:ident($($argument:ident: $type:ty),*);)*) => {$(
+        #[unsafe(no_mangle)]
+        #[allow(unused_unsafe, reason = "only some of the hooks are unsafe")]
+        unsafe extern "C" fn $exported($($argument: $type),*) {
+            // SAFETY: the header repeats the hook's contract.
+            unsafe { kernel::$hook($($argument),*) }
+        }
+    )*};
+}
+
+hooks! {
+    fgraph_task_switch => task_switch(id: u32);
+    fgraph_task_idle => task_idle();
+    fgraph_task_exit => task_exit(id: u32);
+    fgraph_interrupt_enter => interrupt_enter();
+    fgraph_interrupt_exit => interrupt_exit();
+    fgraph_nmi_enter => nmi_enter();
+    fgraph_nmi_exit => nmi_exit();
+    fgraph_syscall_enter => syscall_enter(number: u64, arguments: &[u64; 6]);
+    fgraph_syscall_exit => syscall_exit(number: u64, result: i64);
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn fgraph_task_create(id: u32, name: *const c_char, stack: usize, size: usize) {
+    // SAFETY: the name is a string.
+    kernel::task_create(
+        id,
+        unsafe { text(name) },
+        if stack == 0 { 0..0 } else { stack..stack + size },
+    );
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn fgraph_task_rename(id: u32, name: *const c_char) {
+    // SAFETY: the name is a string.
+    kernel::task_rename(id, unsafe { text(name) });
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn fgraph_control(commands: *const c_char, write: Option<WriteFn>) -> c_int {
+    // SAFETY: the commands are a string.
+    Output::to(write).report(|out| kernel::control(unsafe { text(commands) }, out))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn fgraph_return_address(slot: &usize) -> usize {
+    kernel::original_return_address(SlotAddress(&raw const *slot as usize), CodeAddress(*slot)).0
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn fgraph_symbol_name(address: usize, length: &mut usize) -> *const u8 {
+    let name = kernel::symbol_name(CodeAddress(address));
+    *length = name.map_or(0, str::len);
+    name.map_or(core::ptr::null(), str::as_ptr)
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn fgraph_traced_calls(functions: *mut usize, capacity: usize) -> usize {
+    // SAFETY: the caller has room for so many.
+    let store = |(index, CodeAddress(function))| unsafe { functions.add(index).write(function) };
+    (0..capacity).zip(kernel::traced_calls()).map(store).count()
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn fgraph_write_last_calls(events: usize, write: Option<WriteFn>) {
+    // SAFETY: the header repeats the contract.
+    Output::to(write).report(|out| unsafe { kernel::write_last_calls(events, out) });
+}
+
+/// `struct fgraph_module`
+#[repr(C)]
+struct Sections {
+    sites: [*const usize; 2],
+    symbols: [*const u8; 2],
+}
+
+impl Sections {
+    unsafe fn module(&self) -> Module {
+        unsafe fn between<T>([start, stop]: [*const T; 2]) -> &'static [T] {
+            match (stop.addr() - start.addr()) / size_of::<T>() {
+                0 => &[],
+                // SAFETY: they are the bounds of a section.
+                length => unsafe { slice::from_raw_parts(start, length) },
+            }
+        }
+        // SAFETY: as above.
+        unsafe { Module { sites: between(self.sites), symbols: between(self.symbols) } }
+    }
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn fgraph_module_load(sections: &Sections) -> c_int {
+    // SAFETY: the header repeats the contract.
+    Output::to(None).report(|_| unsafe { sections.module().load() })
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn fgraph_module_unload(sections: &Sections) -> c_int {
+    // SAFETY: the header repeats the contract.
+    Output::to(None).report(|_| unsafe { sections.module().unload() })
+}

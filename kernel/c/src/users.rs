@@ -1,0 +1,148 @@
+//! Users whose callbacks are in C.
+
+use core::cell::UnsafeCell;
+use core::ffi::{c_char, c_int};
+
+use fgraph_kernel::{End, Entry, Exit, FrameData, FunctionCall, FunctionOps, GraphOps, User};
+
+use crate::host::{Output, WriteFn};
+use crate::text;
+
+/// `struct fgraph_call`
+#[derive(Default)]
+#[repr(C)]
+struct Call<'a> {
+    ip: usize,
+    parent_ip: usize,
+    time: u64,
+    duration: u64,
+    result: [u64; 2],
+    data: Option<&'a FrameData>,
+    depth: u32,
+    end: u32,
+}
+
+/// `struct fgraph_user`
+#[repr(C)]
+struct CUser {
+    function: Option<extern "C" fn(&CUser, &Call)>,
+    entry: Option<extern "C" fn(&CUser, &Call) -> c_int>,
+    exit: Option<extern "C" fn(&CUser, &Call)>,
+    /// This and `user` are in `reserved`.
+    is_registered: UnsafeCell<bool>,
+    user: UnsafeCell<core::mem::MaybeUninit<User>>,
+}
+
+const _: () = assert!(size_of::<CUser>() <= 8 * size_of::<usize>());
+
+// SAFETY: callbacks only read the function pointers.
+unsafe impl Sync for CUser {}
+
+impl CUser {
+    /// Takes its registration out.
+    unsafe fn take(&self) -> Option<User> {
+        // SAFETY: one caller at a time controls a user, and the flag says whether there is one.
+        unsafe {
+            self.is_registered.get().replace(false).then(|| self.user.get().read().assume_init())
+        }
+    }
+
+    unsafe fn put(&self, user: User) {
+        // SAFETY: one caller at a time controls a user.
+        unsafe {
+            (*self.user.get()).write(user);
+            self.is_registered.get().write(true);
+        }
+    }
+}
+
+impl FunctionOps for CUser {
+    fn call(&self, call: &FunctionCall) {
+        let call = Call { ip: call.ip.0, parent_ip: call.parent_ip.0, ..Call::default() };
+        self.function.inspect(|function| function(self, &call));
+    }
+}
+
+impl GraphOps for CUser {
+    fn entry(&self, entry: &Entry, data: &FrameData) -> bool {
+        let call = Call {
+            ip: entry.function.0,
+            parent_ip: entry.return_address.0,
+            time: entry.time.0,
+            data: Some(data),
+            depth: entry.depth,
+            ..Call::default()
+        };
+        self.entry.is_none_or(|entry| entry(self, &call) != 0)
+    }
+
+    fn exit(&self, exit: &Exit, data: &FrameData) {
+        let call = Call {
+            ip: exit.function.0,
+            parent_ip: 0,
+            time: exit.time.0,
+            duration: exit.duration.0,
+            result: [exit.value.0, exit.value.1],
+            data: Some(data),
+            depth: exit.depth,
+            end: match exit.end {
+                End::Return => 0,
+                End::Tail => 1,
+                End::Unwound | End::Open => 2,
+            },
+        };
+        self.exit.inspect(|exit| exit(self, &call));
+    }
+}
+
+const NOT_REGISTERED: &str = "the user is not registered";
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn fgraph_user_register(user: &'static CUser, filters: *const c_char) -> c_int {
+    let out = Output::to(None);
+    // SAFETY: the filters are a string, and the user is the caller's.
+    unsafe {
+        let register = match (user.function, user.entry.is_some() || user.exit.is_some()) {
+            _ if *user.is_registered.get() => {
+                return out.complain(&"the user is registered already");
+            }
+            (Some(_), false) => User::function(user, text(filters)),
+            (None, true) => User::graph(user, text(filters)),
+            _ => return out.complain(&"a user needs either `function`, or `entry` or `exit`"),
+        };
+        out.report(|_| register.map(|registered| user.put(registered)))
+    }
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn fgraph_user_control(
+    user: &CUser,
+    commands: *const c_char,
+    write: Option<WriteFn>,
+) -> c_int {
+    // SAFETY: the commands are a string, and the user is the caller's.
+    unsafe {
+        let Some(registered) = user.take() else {
+            return Output::to(write).complain(&NOT_REGISTERED);
+        };
+        let status = Output::to(write).report(|out| registered.control(text(commands), out));
+        user.put(registered);
+        status
+    }
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn fgraph_user_unregister(user: &CUser) -> c_int {
+    let out = Output::to(None);
+    // SAFETY: the user is the caller's.
+    unsafe {
+        match user.take().map(User::unregister) {
+            None => out.complain(&NOT_REGISTERED),
+            Some(Ok(())) => 0,
+            Some(Err((registered, error))) => {
+                user.put(registered);
+                out.complain(&error)
+            }
+        }
+    }
+}
