@@ -53,6 +53,8 @@ pub enum Kind {
     SyscallEnter = 14,
     /// A system call ended at the depth in the word. The payload is its number and result.
     SyscallExit = 15,
+    /// Arguments or a result, as bytes that only the recorder that asked for them can type.
+    Values = 32,
     /// A [marker](crate::marker) at the depth in the word, which has its entry in place of a function.
     Marker = 48,
 }
@@ -78,7 +80,7 @@ impl Kind {
     ];
 
     /// The kinds whose numbers do not follow on from those.
-    const APART: [Self; 1] = [Self::Marker];
+    const APART: [Self; 2] = [Self::Values, Self::Marker];
 
     /// The kind of record that ends a call in this way.
     #[inline(always)]

@@ -5,6 +5,7 @@ use fgraph_graph::ring::Mode;
 
 use crate::Geometry;
 use crate::extras::Extras;
+use crate::plan::Plans;
 
 /// The most threads, over all processes, that can be traced at one time.
 pub const MAX_LANES: usize = 1 << 16;
@@ -51,6 +52,8 @@ pub struct Header {
     pub lane_states: [AtomicU8; MAX_LANES],
     /// For each image in turn, its packed [`Site`](crate::Site)s in order of address.
     pub sites: [AtomicU64; MAX_SITES],
+    /// What to do with the values of calls.
+    pub plans: Plans,
 }
 
 /// A value that begins a cache line, away from the written counters before it.

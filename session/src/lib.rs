@@ -14,8 +14,10 @@
 #![no_std]
 
 pub mod extras;
+pub mod capture;
 mod header;
 mod lane;
+pub mod plan;
 mod site;
 
 use core::ptr::NonNull;

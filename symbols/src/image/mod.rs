@@ -1,5 +1,6 @@
 //! One executable or shared library.
 
+mod contents;
 mod debug;
 pub(crate) mod elf;
 mod functions;
