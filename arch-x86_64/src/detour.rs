@@ -3,13 +3,23 @@
 use core::arch::naked_asm;
 
 type Work<'a> = &'a mut dyn FnMut();
+type Edit<'a> = &'a mut dyn FnMut(&mut Vectors);
+
+/// xmm0 to xmm15, each as its low and its high half.
+pub type Vectors = [[u64; 2]; 16];
 
 /// Runs `work`, and puts xmm0 to xmm15 back as they were.
 ///
 /// That is all that code built for baseline x86_64 can disturb, unless it does floating-point
 /// arithmetic: SSE instructions leave the upper parts of wider registers alone.
 #[inline(always)]
-pub fn keeping_sse(mut work: Work<'_>) {
+pub fn keeping_sse(work: Work<'_>) {
+    editing_sse(&mut |_| work());
+}
+
+/// As [`keeping_sse`], with the values that will be put back for `work` to read and change.
+#[inline(always)]
+pub fn editing_sse(mut work: Edit<'_>) {
     // SAFETY: with no stack given, `work` runs on this one.
     unsafe { fgraph_keeping_sse(&mut work, 0) }
 }
@@ -20,7 +30,8 @@ pub fn keeping_sse(mut work: Work<'_>) {
 ///
 /// The stack must be aligned to 16 bytes, large enough and otherwise unused.
 #[inline(always)]
-pub unsafe fn keeping_sse_on_stack(stack_top: usize, mut work: Work<'_>) {
+pub unsafe fn keeping_sse_on_stack(stack_top: usize, work: Work<'_>) {
+    let mut work: Edit<'_> = &mut |_| work();
     // SAFETY: the caller vouches for the stack.
     unsafe { fgraph_keeping_sse(&mut work, stack_top) }
 }
@@ -40,10 +51,14 @@ extern "C" fn run(work: &mut Work<'_>) {
     work();
 }
 
+extern "C" fn edit(work: &mut Edit<'_>, vectors: &mut Vectors) {
+    work(vectors);
+}
+
 /// It has a fixed name so that a check of the traced path knows where to stop.
 #[unsafe(naked)]
 #[unsafe(no_mangle)]
-unsafe extern "C" fn fgraph_keeping_sse(work: &mut Work<'_>, stack_top: usize) {
+unsafe extern "C" fn fgraph_keeping_sse(work: &mut Edit<'_>, stack_top: usize) {
     naked_asm!(
         ".cfi_startproc",
         "push rbp",
@@ -57,7 +72,8 @@ unsafe extern "C" fn fgraph_keeping_sse(work: &mut Work<'_>, stack_top: usize) {
         ".irp n, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15",
         "movups [rsp + 16 * \\n], xmm\\n",
         ".endr",
-        "call {run}",
+        "mov rsi, rsp",
+        "call {edit}",
         ".irp n, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15",
         "movups xmm\\n, [rsp + 16 * \\n]",
         ".endr",
@@ -65,7 +81,7 @@ unsafe extern "C" fn fgraph_keeping_sse(work: &mut Work<'_>, stack_top: usize) {
         ".cfi_def_cfa rsp, 8",
         "ret",
         ".cfi_endproc",
-        run = sym run,
+        edit = sym edit,
     )
 }
 

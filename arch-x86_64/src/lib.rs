@@ -9,6 +9,8 @@
 mod cpu;
 #[cfg(target_feature = "sse2")]
 pub mod detour;
+#[cfg(target_feature = "sse2")]
+pub mod forward;
 #[cfg(feature = "kernel")]
 pub mod kernel;
 mod registers;

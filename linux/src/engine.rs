@@ -5,15 +5,18 @@
 //! to [`enter_generally`]. One whose caller is in doubt goes through the gate.
 
 use core::hint::cold_path;
+use core::sync::atomic::Ordering::Relaxed;
 
 use fgraph_arch_x86_64::site::CALL_SIZE;
 use fgraph_arch_x86_64::{Cpu, Registers, bind_engine_with_stubs};
 use fgraph_core::{Clock, CodeAddress, End, Engine, ReturnSlot, ReturnValue, SlotAddress};
 use fgraph_graph::calls::{self, Ending};
 use fgraph_graph::filter::Marks;
+use fgraph_session::plan::PLANNED;
 use fgraph_shadow_stack::{Call, Position};
 
 use crate::output::Output;
+use crate::planned::{self, Arrival};
 use crate::recording::{Notes, Recording, limits, scope_at};
 use crate::thread::Local;
 use crate::walk::Origin;
@@ -93,13 +96,19 @@ fn enter_generally(
     {
         if let Some(caller) =
             top.last().filter(|caller| limits(output).silences(caller.notes.scope()))
+            && !output.header.plans.may_alter.load(Relaxed)
         {
             local.mute(slot.address(), caller.slot());
             return None;
         }
         let call =
             Call { function, slot: slot.address(), return_address, planted: edge.stub(handler) };
-        return begin(output, top, edge.marks(output.header), call);
+        let marks = edge.marks(output.header);
+        if marks.has(PLANNED) {
+            planned::enter(&Arrival { output, task, edge, call }, slot, registers);
+            return None;
+        }
+        return begin(output, top, marks, call);
     }
     enter_slowly(registers, slot, handler)
 }
@@ -134,11 +143,11 @@ fn begin(
 #[cold]
 #[inline(never)]
 fn enter_slowly(
-    registers: &Registers,
+    registers: &mut Registers,
     slot: ReturnSlot,
     handler: CodeAddress,
 ) -> Option<CodeAddress> {
-    let mut planted = None;
+    let (mut planted, mut arrival) = (None, None);
     gate::pass(|process| {
         let (function, return_address) = (registers.rip, slot.read());
         let mut origin =
@@ -158,9 +167,16 @@ fn enter_slowly(
         place.teach(edge, origin.slot);
         let call =
             Call { function, slot: origin.slot, return_address, planted: edge.stub(handler) };
-        planted =
-            begin(place.output, place.task.stack().top(), edge.marks(place.output.header), call);
+        let (output, task, marks) = (place.output, place.task, edge.marks(place.output.header));
+        if marks.has(PLANNED) {
+            arrival = Some(Arrival { output, task, edge, call });
+        } else {
+            planted = begin(output, task.stack().top(), marks, call);
+        }
     });
+    if let Some(arrival) = &arrival {
+        planned::enter(arrival, slot, registers);
+    }
     planted
 }
 
@@ -171,13 +187,16 @@ fn is_nested_function(function: CodeAddress) -> bool {
 }
 
 #[inline(never)]
-fn leave_generally(registers: &Registers, slot: SlotAddress) {
+fn leave_generally(registers: &mut Registers, slot: SlotAddress) {
     let local = Local::get();
     if let Some((task, output)) = local.trusted()
         && let top = task.stack().top()
         && top.last().is_some_and(|frame| frame.slot() == slot)
     {
         local.unmute();
+        if output.header.plans.exist() {
+            return planned::leave(output, task, slot, registers);
+        }
         return calls::leave(&Recording::of(output), top, slot, registers.return_value());
     }
     leave_slowly(registers, slot);
@@ -185,7 +204,8 @@ fn leave_generally(registers: &Registers, slot: SlotAddress) {
 
 #[cold]
 #[inline(never)]
-fn leave_slowly(registers: &Registers, slot: SlotAddress) {
+fn leave_slowly(registers: &mut Registers, slot: SlotAddress) {
+    let mut planned = None;
     gate::pass(|process| {
         let holds = CodeAddress(registers.rip.0 - CALL_SIZE);
         let Some(place) =
@@ -194,11 +214,16 @@ fn leave_slowly(registers: &Registers, slot: SlotAddress) {
             return;
         };
         let top = place.task.stack().top();
-        if top.last().is_some_and(|frame| frame.slot() == slot) {
-            calls::leave(&Recording::of(place.output), top, slot, registers.return_value());
-        } else {
+        if top.last().is_none_or(|frame| frame.slot() != slot) {
             // The call was given up for dead, so what has been said about it is wrong.
             place.admit_doubt();
+        } else if place.output.header.plans.exist() {
+            planned = Some((place.output, place.task));
+        } else {
+            calls::leave(&Recording::of(place.output), top, slot, registers.return_value());
         }
     });
+    if let Some((output, task)) = planned {
+        planned::leave(output, task, slot, registers);
+    }
 }

@@ -30,6 +30,7 @@ mod memory;
 mod modules;
 mod output;
 mod patch;
+mod planned;
 mod process;
 mod recording;
 mod reported;

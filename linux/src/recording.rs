@@ -4,7 +4,7 @@
 //! no entry is ever deferred here.
 
 use core::sync::atomic::Ordering::Relaxed;
-use core::sync::atomic::{AtomicU32, AtomicU64};
+use core::sync::atomic::{AtomicU32, AtomicU64, AtomicUsize};
 
 use fgraph_arch_x86_64::Cpu;
 use fgraph_core::record::{Cell, Kind};
@@ -24,6 +24,9 @@ pub struct Notes {
     word: AtomicU64,
     start: AtomicU64,
     scope: AtomicU32,
+    /// These two are for [`planned`](crate::planned) calls alone.
+    pub plan: AtomicU32,
+    pub result_address: AtomicUsize,
 }
 
 /// Records one event.
@@ -41,6 +44,12 @@ impl Notes {
     #[inline(always)]
     pub fn scope(&self) -> Scope {
         Scope(self.scope.load(Relaxed))
+    }
+
+    /// Makes these the notes of a frame that has no records, and passes `scope` on.
+    pub fn leave_unrecorded(&self, scope: Scope) {
+        self.word.store(0, Relaxed);
+        self.scope.store(scope.0, Relaxed);
     }
 }
 

@@ -85,6 +85,32 @@ pub fn is_readable(place: usize) -> bool {
     place >= PAGE && result == Err(libc::EINVAL)
 }
 
+/// Fills `buffer` from `place`, if that can be read. The kernel does the copying, so that not even
+/// memory that another thread is unmapping can fault.
+pub fn read(place: usize, buffer: &mut [u8]) -> bool {
+    let length = buffer.len();
+    if length == 0 || place < PAGE {
+        return length == 0;
+    }
+    let (to, from) = ([address(buffer.as_mut_ptr()), length], [place, length]);
+    let arguments = [tid() as usize, address(&to), 1, address(&from), 1, 0];
+    // SAFETY: the kernel writes within the buffer.
+    match unsafe { syscall(libc::SYS_process_vm_readv, arguments) } {
+        Err(libc::EPERM | libc::ENOSYS) => {
+            let mut pages =
+                (place / PAGE..=place.saturating_add(length - 1) / PAGE).map(|it| it * PAGE);
+            let is_there = pages.all(is_readable);
+            if is_there {
+                let source = core::ptr::with_exposed_provenance(place);
+                // SAFETY: a sandbox forbids the safe way, and the pages were there a moment ago.
+                unsafe { buffer.as_mut_ptr().copy_from(source, length) };
+            }
+            is_there
+        }
+        copied => copied == Ok(length),
+    }
+}
+
 /// Sleeps while `word` holds `value`, for at most `nanos`.
 #[inline]
 pub fn wait(word: &AtomicU32, value: u32, nanos: i64) {
