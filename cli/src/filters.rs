@@ -2,6 +2,7 @@
 
 use fgraph_core::Nanos;
 use fgraph_symbols::{FunctionFilters, PatternError, Role};
+use fgraph_values::Requests;
 
 use crate::units;
 
@@ -28,6 +29,8 @@ pub struct FilterOptions {
 #[command(next_help_heading = "Filters", about = None, long_about = None)]
 pub struct PatternOptions {
     /// Only these functions and what they call. PAT is a glob, re:REGEX or @FILE
+    ///
+    /// When recording, a condition on the arguments may follow: -F 'f if n == 3 && s != "x"'
     #[arg(short = 'F', long = "set-graph-function", value_name = "PAT")]
     #[arg(aliases = ["set_graph_function", "filter"])]
     roots: Vec<String>,
@@ -70,10 +73,34 @@ impl PatternOptions {
             .flat_map(|(role, list)| list.iter().map(move |argument| (role, &**argument)))
     }
 
+    /// The first `-F` that has a condition.
+    pub fn condition(&self) -> Option<&str> {
+        self.roots
+            .iter()
+            .map(|root| &**root)
+            .find(|root| Requests::split_condition(root).1.is_some())
+    }
+
     /// Parses the patterns, and reads the files that they name.
-    pub fn functions(&self) -> Result<FunctionFilters, PatternError> {
+    pub fn functions(&self) -> anyhow::Result<FunctionFilters> {
+        if let Some(root) = self.condition() {
+            anyhow::bail!(
+                "-F '{root}': a condition is tested as the program runs; give it to `fgraph record`"
+            );
+        }
+        Ok(self.functions_without_conditions()?)
+    }
+
+    /// As [`functions`](Self::functions), for a caller that sees to the conditions.
+    pub fn functions_without_conditions(&self) -> Result<FunctionFilters, PatternError> {
         let mut filters = FunctionFilters::default();
-        self.arguments().try_for_each(|(role, argument)| filters.add(role, argument))?;
+        for (role, argument) in self.arguments() {
+            let is_root = role == Role::Root;
+            filters.add(
+                role,
+                if is_root { Requests::split_condition(argument).0 } else { argument },
+            )?;
+        }
         Ok(filters)
     }
 }

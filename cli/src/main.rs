@@ -15,6 +15,7 @@ mod screen;
 mod terminal;
 mod text;
 mod units;
+mod values;
 
 use std::ffi::OsString;
 use std::process::ExitCode;

@@ -8,9 +8,11 @@ use anyhow::{anyhow, bail};
 use fgraph_analysis::file::Status;
 use fgraph_recorder::{Destination, Filters, Outcome, Retention, Settings};
 use fgraph_symbols::{FunctionFilters, Program, Role};
+use fgraph_values::Requests;
 
 use crate::extras::ExtraOptions;
 use crate::filters::FilterOptions;
+use crate::values::{self, ValueOptions};
 use crate::{terminal, units};
 
 /// What to run, and how much of it to keep.
@@ -43,12 +45,16 @@ pub struct RecordingOptions {
 
     #[command(flatten)]
     filters: FilterOptions,
+
+    #[command(flatten)]
+    values: ValueOptions,
 }
 
 impl RecordingOptions {
     /// Checks all that can be checked before the program starts, and then records it.
     pub fn record(self, destination: Destination) -> anyhow::Result<Outcome> {
-        let mut functions = self.filters.patterns.functions()?;
+        let mut functions = self.filters.patterns.functions_without_conditions()?;
+        let requests = self.values.requests(&self.filters.patterns)?;
         let retention = self.retention(&mut functions)?;
         let mut program = Program::find(&self.command[0])?;
         program.check()?;
@@ -73,11 +79,13 @@ impl RecordingOptions {
                     .map_err(|error| anyhow!("{error}{hint}"))?;
             }
         }
+        values::check(&requests, &program, self.filters.patterns.allow_unmatched)?;
 
         let settings = Settings {
             filters: Filters { functions, depth: self.filters.depth },
             threshold: self.filters.threshold.unwrap_or_default(),
-            description: self.description(),
+            description: self.description(&requests),
+            requests,
             retention,
             extras,
             throttle: self.throttle,
@@ -110,8 +118,8 @@ impl RecordingOptions {
         Ok(Retention::Slowest { of, count: *count })
     }
 
-    /// The options that leave calls out, as they might have been typed.
-    fn description(&self) -> String {
+    /// The options that leave calls out or concern their values, as they might have been typed.
+    fn description(&self, requests: &Requests) -> String {
         let patterns = self
             .filters
             .patterns
@@ -125,7 +133,8 @@ impl RecordingOptions {
             self.throttle.then(|| "--throttle".into()),
             self.start_off.then(|| "--start-off".into()),
         ];
-        patterns.chain(others.into_iter().flatten()).collect::<Vec<_>>().join(" ")
+        let values = requests.options().map(|(option, _)| option.into());
+        patterns.chain(others.into_iter().flatten()).chain(values).collect::<Vec<_>>().join(" ")
     }
 }
 

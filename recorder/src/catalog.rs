@@ -9,16 +9,19 @@ use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 
 use fgraph_analysis::file::{Function, FunctionId, Module, ModuleId};
 use fgraph_graph::filter::{Limits, Marks};
+use fgraph_session::plan::PlanId;
 use fgraph_session::{Header, Hook, MAX_SITES, Site};
 use fgraph_symbols::{CfaRegister, Image, SiteKind};
+use fgraph_values::Requests;
 use foldhash::{HashMap, HashSet};
 
 use crate::Filters;
 use crate::extras::{self, Extras};
+use crate::values::Planner;
 
 /// A file with functions that can be traced.
 pub struct Traceable {
-    image: Image,
+    pub image: Image,
     pub inode: u64,
     pub module: Module,
     /// Its part of the session's sites.
@@ -30,6 +33,7 @@ pub struct Traceable {
 pub struct Catalog {
     header: &'static Header,
     filters: Filters,
+    pub planner: Planner,
     is_on: bool,
     pub extras: extras::Plans,
     /// By [`ModuleId`].
@@ -45,10 +49,17 @@ pub struct Catalog {
 }
 
 impl Catalog {
-    pub fn new(header: &'static Header, filters: Filters, extras: Extras, is_on: bool) -> Self {
+    pub fn new(
+        header: &'static Header,
+        filters: Filters,
+        extras: Extras,
+        requests: Requests,
+        is_on: bool,
+    ) -> Self {
         let mut catalog = Self {
             header,
             filters,
+            planner: Planner::new(&header.plans, requests),
             is_on,
             extras: extras::Plans::new(extras),
             files: Vec::new(),
@@ -118,8 +129,15 @@ impl Catalog {
             sites: first..first + sites.len(),
             owners,
         });
+        self.plan(id);
         self.publish_marks(Some(id));
         id
+    }
+
+    fn plan(&mut self, id: ModuleId) {
+        let Traceable { image, sites, owners, .. } = &self.files[id.0 as usize];
+        let sites = sites.clone().zip(owners.iter().map(|&(function, _)| function));
+        self.planner.plan(image, sites, &mut self.notes);
     }
 
     /// The function that the tracer knows by `address`: a link-time one if it is in a `file`.
@@ -155,16 +173,17 @@ impl Catalog {
                 .for_each(|(function, marks)| *marks = marks_of(&filters, &file.image, *function));
         }
         self.filters = filters;
+        self.planner.requests.forget_roots();
+        (0..self.files.len() as u32).for_each(|id| self.plan(ModuleId(id)));
         self.publish_marks(None);
         Ok(())
     }
 
-    /// Unhooks `function` for good, and returns the indices of its sites.
+    /// Unhooks `function` for good, unless it has a plan, and returns the indices of its sites.
     pub fn throttle(&mut self, function: FunctionId) -> Vec<usize> {
         let Function { module: Some(id), address, .. } = self.functions[function.0 as usize] else {
             return Vec::new();
         };
-        self.throttled.insert((id, address));
         let file = &self.files[id.0 as usize];
         let sites: Vec<usize> = file
             .sites
@@ -173,6 +192,10 @@ impl Catalog {
             .filter(|(_, owner)| owner.0 == address)
             .map(|(index, _)| index)
             .collect();
+        if sites.iter().any(|&site| self.header.plans.of_site(site) != PlanId::default()) {
+            return Vec::new();
+        }
+        self.throttled.insert((id, address));
         sites.iter().for_each(|&index| self.header.marks[index].store(Marks::UNHOOKED.0, Relaxed));
         self.header.marks_edition.fetch_add(1, SeqCst);
         sites
@@ -189,10 +212,10 @@ impl Catalog {
             .zip(&self.files)
             .filter(|(id, _)| only.is_none_or(|only| only == *id))
         {
-            for (place, &(function, marks)) in
-                self.header.marks[file.sites.clone()].iter().zip(&file.owners)
-            {
-                place.store(for_runtime(marks, self.throttled.contains(&(id, function))), Relaxed);
+            for (site, &(function, marks)) in file.sites.clone().zip(&file.owners) {
+                let marks = if self.is_on { self.planner.marks(site, marks) } else { marks };
+                self.header.marks[site]
+                    .store(for_runtime(marks, self.throttled.contains(&(id, function))), Relaxed);
             }
         }
         if only.is_none() {

@@ -8,6 +8,7 @@ use foldhash::HashSet;
 use crate::catalog::Catalog;
 use crate::markers;
 use crate::spaces::function_of;
+use crate::values::Captures;
 
 pub struct Encoder {
     pub lane: Lane,
@@ -19,6 +20,7 @@ pub struct Encoder {
     suspended: HashSet<TaskId>,
     /// A run of losses, which makes one event.
     lost: Option<(Ticks, u64)>,
+    captures: Captures,
     /// The threads that the lane has switched to since this was last emptied, as pid and tid.
     pub new_threads: Vec<(u32, u32)>,
 }
@@ -42,6 +44,7 @@ impl Encoder {
             is_in_call: false,
             suspended: HashSet::default(),
             lost: None,
+            captures: Captures::default(),
             new_threads: Vec::new(),
         }
     }
@@ -89,6 +92,12 @@ impl Encoder {
             }
             Kind::Lost => return self.lose(time, cell.word),
             Kind::Unsure => return self.lane.push(&Event::Unsure { time }),
+            Kind::Values => {
+                if let Some(encoded) = self.captures.add(cell, rest, catalog) {
+                    self.lane.push(&Event::Values { time, depth, encoded });
+                }
+                return;
+            }
             Kind::Ongoing => Event::Ongoing { time, function, depth },
             Kind::Inherited => Event::Inherited { time, function, depth },
             _ => match kind.end() {

@@ -28,6 +28,7 @@ mod switchboard;
 mod thinning;
 mod throttle;
 mod trace_file;
+mod values;
 
 use std::ffi::OsString;
 use std::num::NonZeroUsize;
@@ -37,6 +38,7 @@ pub use extras::Extras;
 use fgraph_analysis::file::Status;
 use fgraph_core::Nanos;
 use fgraph_symbols::FunctionFilters;
+use fgraph_values::Requests;
 pub use recorder::record;
 
 /// What to record.
@@ -46,6 +48,8 @@ pub struct Settings {
     pub command: Vec<OsString>,
     /// Which calls to keep.
     pub filters: Filters,
+    /// Which values to record, test or change.
+    pub requests: Requests,
     /// Calls shorter than this are dropped.
     pub threshold: Nanos,
     /// The filters as they were typed, for display.

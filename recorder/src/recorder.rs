@@ -113,6 +113,7 @@ impl Recorder {
         let Settings {
             command,
             filters,
+            requests,
             threshold,
             description,
             retention,
@@ -153,7 +154,10 @@ impl Recorder {
             }
         };
         let shared = segment.session.header();
-        let lanes = Lanes::new(segment.session, Catalog::new(shared, filters, extras, !start_off));
+        let lanes = Lanes::new(
+            segment.session,
+            Catalog::new(shared, filters, extras, requests, !start_off),
+        );
         let throttle = throttle.then(|| Throttle::new(epoch.rate()));
         Ok(Self {
             shared,

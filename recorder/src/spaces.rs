@@ -11,6 +11,7 @@ use fgraph_arch_x86_64::Cpu;
 use fgraph_core::record::{Cell, Kind};
 use fgraph_core::{Clock, CodeAddress, Ticks};
 use fgraph_session::Mailbox;
+use fgraph_session::capture::CaptureLabel;
 use foldhash::HashMap;
 
 use crate::catalog::Catalog;
@@ -124,6 +125,9 @@ impl Space {
         mappings: &Mappings,
         catalog: &mut Catalog,
     ) {
+        if catalog.planner.has_plans() {
+            self.label_captures(cells, near, mappings, catalog);
+        }
         let is_settled = cells
             .first()
             .is_none_or(|first| first.time(near) >= self.settled && !first.is(Kind::Payload));
@@ -157,6 +161,27 @@ impl Space {
         let mut holders = mappings.of(self).filter(|mapping| mapping.extent.contains(&address.0));
         let mapping = holders.find(|mapping| mapping.loaded <= time)?;
         Some((mapping.file, address.0.wrapping_sub(mapping.bias) as u64))
+    }
+
+    /// Notes in each capture what was loaded at its time, for naming the functions it points to.
+    fn label_captures(
+        &self,
+        cells: &mut [Cell],
+        near: Ticks,
+        mappings: &Mappings,
+        catalog: &mut Catalog,
+    ) {
+        for cell in cells.iter_mut().filter(|cell| cell.is(Kind::Values)) {
+            let time = cell.time(near);
+            let is_later = |mapping: &&Mapping| mapping.loaded > time;
+            let later = mappings.of(self).take_while(is_later).last();
+            let mapping = later.map_or(self.latest, |later| later.previous) as u32;
+            catalog.planner.views.entry(mapping).or_insert_with(|| {
+                let loaded = mappings.of(self).skip_while(is_later);
+                loaded.map(|it| (it.file, it.extent.clone(), it.bias)).collect()
+            });
+            *cell = CaptureLabel { mapping, ..CaptureLabel::of(*cell) }.cell(time);
+        }
     }
 
     #[cold]

@@ -12,6 +12,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use fgraph_arch_x86_64::site::{CALL_SIZE, Instruction};
 use fgraph_graph::filter::Marks;
+use fgraph_session::plan::is_hooked;
 use fgraph_session::{Header, Hook, Site};
 
 use crate::lanes::Lanes;
@@ -71,7 +72,7 @@ fn update_process(
                     &memory,
                     start..start + length,
                     site.hook,
-                    !Marks(header.marks[index].load(Relaxed)).has(Marks::UNHOOKED),
+                    is_hooked(Marks(header.marks[index].load(Relaxed))),
                 )?;
             }
         }

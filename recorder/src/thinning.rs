@@ -16,7 +16,7 @@ pub struct Thinning {
     kept: Vec<Cell>,
 }
 
-/// The entries that one lane has held back, outermost first.
+/// The entries that one lane has held back, outermost first, each with its values.
 #[derive(Default)]
 pub struct Pending(Vec<Cell>);
 
@@ -50,18 +50,23 @@ impl Thinning {
         };
         self.kept.clear();
         for &cell in cells {
-            if cell.is(Kind::Entry) && !is_target(cell) {
+            let is_of_values = || cell.is(Kind::Values) || cell.is(Kind::Payload);
+            if cell.is(Kind::Entry) && !is_target(cell) || !pending.is_empty() && is_of_values() {
                 pending.push(cell);
                 continue;
             }
-            let is_droppable = |entry: &mut Cell| {
+            let is_droppable = |&index: &usize| {
+                let entry = pending[index];
                 let is_its_exit =
                     cell.kind().and_then(Kind::end).is_some() && cell.depth(0) == entry.depth(0);
                 is_its_exit
                     && (self.has_targets
                         || cell.short().wrapping_sub(entry.short()) < self.threshold.0)
             };
-            if pending.pop_if(is_droppable).is_none() {
+            let innermost = pending.iter().rposition(|held| held.is(Kind::Entry));
+            if let Some(index) = innermost.filter(is_droppable) {
+                pending.truncate(index);
+            } else {
                 self.kept.append(pending);
                 self.kept.push(cell);
             }

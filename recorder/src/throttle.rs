@@ -51,6 +51,8 @@ impl Throttle {
         for &cell in cells {
             if cell.is(Kind::Entry) {
                 stack.push(cell);
+            } else if cell.is(Kind::Values) || cell.is(Kind::Payload) {
+                continue;
             } else if cell.kind().and_then(Kind::end).is_none() {
                 stack.clear();
             } else if let Some(entry) = stack.pop().filter(|entry| entry.depth(0) == cell.depth(0))

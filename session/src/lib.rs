@@ -13,8 +13,8 @@
 
 #![no_std]
 
-pub mod extras;
 pub mod capture;
+pub mod extras;
 mod header;
 mod lane;
 pub mod plan;
