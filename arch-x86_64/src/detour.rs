@@ -1,6 +1,6 @@
 //! Ways for code behind a trampoline to do what the trampoline has not provided for.
 
-use core::arch::naked_asm;
+use core::arch::{asm, naked_asm};
 
 type Work<'a> = &'a mut dyn FnMut();
 type Edit<'a> = &'a mut dyn FnMut(&mut Vectors);
@@ -108,5 +108,52 @@ unsafe extern "C" fn keeping_xsave_state(work: &mut Work<'_>) {
         area = const 3072,
         components = const 0b1110_0111,
         run = sym run,
+    )
+}
+
+/// Runs `work`, which blocks signals, so that it raises none: a blocked fault is fatal.
+///
+/// A stack that is nearly full overflows first, and single-stepping is suspended.
+#[inline(always)]
+pub fn without_faults(work: impl FnOnce()) {
+    const TRAP_FLAG: usize = 1 << 8;
+    let flags: usize;
+    // SAFETY: it reads stack that the call of `work` would use anyway, and changes only the trap
+    // flag, which is put back.
+    unsafe {
+        asm!("cmp [rsp - 128], al");
+        asm!("call {}", sym read_flags, out("rax") flags);
+        if flags & TRAP_FLAG != 0 {
+            asm!("call {}", sym write_flags, in("rdi") flags & !TRAP_FLAG);
+        }
+        work();
+        if flags & TRAP_FLAG != 0 {
+            asm!("call {}", sym write_flags, in("rdi") flags);
+        }
+    }
+}
+
+// These push, and so are functions of their own, whose unwind entries can say so.
+#[unsafe(naked)]
+extern "C" fn read_flags() -> usize {
+    naked_asm!(
+        ".cfi_startproc",
+        "pushfq",
+        ".cfi_adjust_cfa_offset 8",
+        crate::pop!("rax"),
+        "ret",
+        ".cfi_endproc"
+    )
+}
+
+#[unsafe(naked)]
+unsafe extern "C" fn write_flags(flags: usize) {
+    naked_asm!(
+        ".cfi_startproc",
+        crate::push!("rdi"),
+        "popfq",
+        ".cfi_adjust_cfa_offset -8",
+        "ret",
+        ".cfi_endproc"
     )
 }

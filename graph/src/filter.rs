@@ -93,8 +93,8 @@ impl Limits {
         }
     }
 
-    /// Whether a deferred call is kept. It `leads_to_target` if it, or a call under it that was
-    /// not skipped or muted, lacks [`Marks::NOT_TARGET`].
+    /// Whether a deferred call is kept. It `leads_to_target` if it, or a kept call under it,
+    /// lacks [`Marks::NOT_TARGET`].
     #[inline(always)]
     pub const fn keeps(self, duration: Ticks, leads_to_target: bool) -> bool {
         leads_to_target && duration.0 >= self.threshold.0

@@ -43,9 +43,6 @@ pub struct Exit {
 
 /// A user, as a [`Watch`] sees it, in frames with notes `N`.
 pub trait Callbacks<N> {
-    /// Whether the user's filters can give [`Verdict::Defer`]. If not, that code is left out.
-    const DEFERS: bool = true;
-
     /// The user's watch on a frame, if the user was there when the frame was pushed.
     fn watch<'n>(&self, notes: &'n N) -> Option<&'n Watch>;
 
@@ -77,8 +74,8 @@ const IGNORED: u8 = 0;
 const TOLD: u8 = 1;
 /// The entry callback waits until the call proves worth keeping.
 const DEFERRED: u8 = 2;
-/// Deferred, and known to lead to a target of the caller filter.
-const DEFERRED_ON_PATH: u8 = 3;
+/// Deferred, and kept for its own sake if it lasts long enough.
+const DEFERRED_TARGET: u8 = 3;
 
 impl Watch {
     /// A watch on no call.
@@ -114,7 +111,7 @@ impl Watch {
             Verdict::Keep(inner) => (inner, TOLD),
             Verdict::Defer(inner) => {
                 self.running.store(false, Relaxed);
-                (inner, if marks.has(Marks::NOT_TARGET) { DEFERRED } else { DEFERRED_ON_PATH })
+                (inner, if marks.has(Marks::NOT_TARGET) { DEFERRED } else { DEFERRED_TARGET })
             }
             Verdict::Mute => (Scope::MUTED, IGNORED),
             Verdict::Skip => (scope, IGNORED),
@@ -139,15 +136,11 @@ impl Watch {
             TOLD => {}
             IGNORED => return watch.scope() == Scope::MUTED,
             _ => {
-                if U::DEFERS {
-                    watch.set_running(true);
-                }
+                watch.set_running(true);
                 return true;
             }
         }
-        if U::DEFERS {
-            tell_deferred(user, callers(top));
-        }
+        tell_deferred(user, callers(top));
         let depth = watch.depth();
         let Call { function, return_address, .. } = *call;
         user.entry(&Entry { function, return_address, depth, time: now }, &frame.notes) || {
@@ -163,7 +156,7 @@ impl Watch {
         let Some((frame, watch)) = watched(user, top.last()) else { return };
         let Ending { time, end, value } = ending;
         let duration = time.since(Ticks(watch.start.load(Relaxed)));
-        if watch.state() == TOLD || U::DEFERS && watch.settle(user, top, duration) {
+        if watch.state() == TOLD || watch.settle(user, top, duration) {
             let (function, depth) = (frame.function(), watch.depth());
             user.exit(&Exit { function, depth, time, duration, end, value }, &frame.notes);
         }
@@ -172,24 +165,15 @@ impl Watch {
     /// Decides the fate of a call that ends untold. Returns whether the user now awaits its exit.
     fn settle<N>(&self, user: &impl Callbacks<N>, top: Position<'_, N>, duration: Ticks) -> bool {
         self.set_running(false);
-        if self.state() != DEFERRED_ON_PATH {
+        if self.state() != DEFERRED_TARGET || !user.limits().keeps(duration, true) {
             // An interrupt may have told the user just now.
             return self.state() == TOLD;
         }
-        if user.limits().keeps(duration, true) {
-            // An interrupt looks no further than a told call, so the entries stay in order.
-            self.state.store(TOLD, Relaxed);
-            compiler_fence(SeqCst);
-            tell_deferred(user, callers(top));
-            return top.last().is_some_and(|frame| self.tell(user, frame));
-        }
-        let mut outward = callers(top).iter().rev().filter_map(|frame| watched(user, Some(frame)));
-        let caller = outward.find(|(_, watch)| watch.state() != IGNORED);
-        if let Some((_, caller)) = caller.filter(|(_, watch)| watch.state() == DEFERRED) {
-            // This fails if an interrupt has told the user of the caller meanwhile.
-            let _ = caller.state.compare_exchange(DEFERRED, DEFERRED_ON_PATH, Relaxed, Relaxed);
-        }
-        false
+        // An interrupt looks no further than a told call, so the entries stay in order.
+        self.state.store(TOLD, Relaxed);
+        compiler_fence(SeqCst);
+        tell_deferred(user, callers(top));
+        top.last().is_some_and(|frame| self.tell(user, frame))
     }
 
     /// Makes the deferred entry callback. Returns whether the user accepts the call.

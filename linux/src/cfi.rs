@@ -5,8 +5,8 @@ use core::ops::Range;
 use fgraph_core::{CodeAddress, SlotAddress};
 use gimli::{
     BaseAddresses, CfaRule, EhFrame, EhFrameHdr, EndianSlice, FrameDescriptionEntry, LittleEndian,
-    Register, RegisterRule, UnwindContext, UnwindContextStorage, UnwindSection, UnwindTableRow,
-    X86_64,
+    Operation, Register, RegisterRule, UnwindContext, UnwindContextStorage, UnwindSection,
+    UnwindTableRow, X86_64,
 };
 
 use crate::sys;
@@ -29,7 +29,7 @@ pub enum Rule {
 pub struct Step {
     pub base: Base,
     /// From the base to the caller's rsp, which is just above the slot.
-    pub cfa_offset: i32,
+    pub offset: i32,
     /// From the caller's rsp to where its rbp is saved, if it is.
     frame_pointer_offset: Option<i32>,
 }
@@ -38,13 +38,21 @@ pub struct Step {
 pub enum Base {
     StackPointer,
     FramePointer,
+    /// As in a function that realigns its stack: rbp and the offset give where the caller's rsp is
+    /// saved, and rbp points to the caller's.
+    Saved,
 }
 
 impl Step {
     /// The function's slot and its caller's rbp.
     pub fn apply(self, rsp: usize, rbp: usize, probe: &mut Probe) -> Option<(SlotAddress, usize)> {
         let base = if self.base == Base::StackPointer { rsp } else { rbp };
-        let cfa = base.checked_add_signed(self.cfa_offset as isize).filter(|&cfa| cfa > rsp)?;
+        let place = base.checked_add_signed(self.offset as isize)?;
+        if self.base == Base::Saved {
+            let cfa = probe.read(place).filter(|&cfa| cfa > rsp)?;
+            return Some((SlotAddress(cfa - size_of::<usize>()), probe.read(rbp)?));
+        }
+        let cfa = Some(place).filter(|&cfa| cfa > rsp)?;
         // In an epilogue the saved rbp may be below rsp, and back in the register.
         let saved =
             self.frame_pointer_offset.map(|offset| cfa.wrapping_add_signed(offset as isize));
@@ -81,24 +89,32 @@ impl Tables {
             RegisterRule::Offset(-8) => {}
             _ => return None,
         }
-        let (base, cfa_offset) = match *row.cfa() {
+        let (base, offset) = match *row.cfa() {
             CfaRule::RegisterAndOffset { register: X86_64::RSP, offset } => {
                 (Base::StackPointer, offset)
             }
             CfaRule::RegisterAndOffset { register: X86_64::RBP, offset } => {
                 (Base::FramePointer, offset)
             }
-            _ => return None,
+            CfaRule::Expression(expression) => {
+                let mut operations =
+                    expression.get(&frames).ok()?.operations(entry.cie().encoding());
+                match [(); 3].map(|()| operations.next().ok().flatten()) {
+                    [
+                        Some(Operation::RegisterOffset { register: X86_64::RBP, offset, .. }),
+                        Some(Operation::Deref { .. }),
+                        None,
+                    ] => (Base::Saved, offset),
+                    _ => return None,
+                }
+            }
+            CfaRule::RegisterAndOffset { .. } => return None,
         };
         let frame_pointer_offset = match row.register(X86_64::RBP) {
             RegisterRule::Offset(offset) => Some(offset.try_into().ok()?),
             _ => None,
         };
-        Some(Rule::Step(Step {
-            base,
-            cfa_offset: cfa_offset.try_into().ok()?,
-            frame_pointer_offset,
-        }))
+        Some(Rule::Step(Step { base, offset: offset.try_into().ok()?, frame_pointer_offset }))
     }
 
     fn entry_at(

@@ -6,7 +6,7 @@
 
 use core::ops::Range;
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use core::sync::atomic::{AtomicI32, AtomicU32, AtomicUsize};
+use core::sync::atomic::{AtomicI32, AtomicU16, AtomicU32, AtomicU64, AtomicUsize};
 
 use fgraph_arch_x86_64::return_stubs;
 use fgraph_arch_x86_64::stubs::STUB_SIZE;
@@ -17,9 +17,11 @@ use fgraph_session::{Header, MAX_SITES};
 const MAX_EDGES: usize = 1 << 18;
 /// Few enough to stay in the caches, and enough that few edges of a large program share one.
 const BUCKET_BITS: u32 = 16;
-/// Beyond this distance an edge's reach grows in strides, so that deep recursion in untraced code
-/// does not come to the gate at every level.
-const EXACT_REACH: usize = 16 << 10;
+/// A distance that no two slots have.
+const NO_DISTANCE: u16 = u16::MAX;
+/// No stack is smaller, so a slot this close above is on the same one, or beside it.
+const SHORT_DISTANCE: usize = 4096;
+const REACH_UNIT: usize = 256;
 
 #[repr(C, align(32))]
 pub struct Edge {
@@ -30,9 +32,11 @@ pub struct Edge {
     site: AtomicU32,
     /// The next edge in the bucket.
     next: AtomicU32,
-    /// One more than the longest distance from this call's slot to its traced caller's that a walk
-    /// of the stack has confirmed.
-    reach: AtomicU32,
+    /// The first short distance from this call's slot to its traced caller's that a walk of the
+    /// stack confirmed. If that caller makes the call itself, there is seldom another.
+    distance: AtomicU16,
+    /// One more than the longest that has been confirmed, in `REACH_UNIT`s.
+    reach: AtomicU16,
     /// For [`reported`](crate::reported) calls: how to find the slot.
     pub slot_rule: AtomicI32,
 }
@@ -41,6 +45,8 @@ pub struct Edge {
 // SAFETY: all zeroes is a valid value of every field.
 static EDGES: [Edge; MAX_EDGES] = unsafe { core::mem::zeroed() };
 static BUCKETS: [AtomicU32; 1 << BUCKET_BITS] = [const { AtomicU32::new(0) }; _];
+/// Other confirmed distances, each with its edge. One may push out another.
+static DISTANCES: [AtomicU64; 1 << BUCKET_BITS] = [const { AtomicU64::new(0) }; _];
 static LAST: AtomicUsize = AtomicUsize::new(0);
 
 return_stubs!(
@@ -89,6 +95,7 @@ pub fn find_or_add(
         LAST.store(index, Relaxed);
         edge.return_address.store(return_address.0, Relaxed);
         edge.function.store(function.0, Relaxed);
+        edge.distance.store(NO_DISTANCE, Relaxed);
         edge.next.store(bucket.load(Relaxed), Relaxed);
         bucket.store(index as u32, Release);
     }
@@ -129,6 +136,7 @@ pub fn forget(code: &Range<usize>) {
             .iter()
             .any(|end| code.contains(&end.load(Relaxed)))
         {
+            edge.distance.store(NO_DISTANCE, Relaxed);
             edge.reach.store(0, Relaxed);
         }
     }
@@ -142,18 +150,44 @@ impl Edge {
         CodeAddress(handler.0 + (core::ptr::from_ref(self).addr() - EDGES.as_ptr().addr()))
     }
 
-    /// Whether this call's traced caller has been seen as far as `distance` up the stack.
+    /// Whether this call's traced caller is usually `distance` up the stack.
+    #[inline(always)]
+    pub fn has_usual(&self, distance: usize) -> bool {
+        distance == usize::from(self.distance.load(Relaxed))
+    }
+
+    /// Whether it has been found exactly that far up.
+    #[inline(always)]
+    pub fn has_had(&self, distance: usize) -> bool {
+        let (place, key) = self.key(distance);
+        self.has_usual(distance) || self.reaches(distance) && place.load(Relaxed) == key
+    }
+
+    /// Whether it has been found at least about that far up.
     #[inline(always)]
     pub fn reaches(&self, distance: usize) -> bool {
-        distance < self.reach.load(Relaxed) as usize
+        distance / REACH_UNIT < usize::from(self.reach.load(Relaxed))
     }
 
     /// Notes that the traced caller has been found `distance` up the stack.
     pub fn confirm(&self, distance: usize) {
-        let stride = distance.saturating_sub(EXACT_REACH) / 8;
         if !self.reaches(distance) {
-            self.reach.store(u32::try_from(distance + stride + 1).unwrap_or(0), Relaxed);
+            self.reach.store(u16::try_from(distance / REACH_UNIT + 1).unwrap_or(u16::MAX), Relaxed);
         }
+        if self.distance.load(Relaxed) == NO_DISTANCE && (1..SHORT_DISTANCE).contains(&distance) {
+            self.distance.store(distance as u16, Relaxed);
+        } else if !self.has_had(distance) {
+            let (place, key) = self.key(distance);
+            place.store(key, Relaxed);
+        }
+    }
+
+    /// This edge with `distance`, and where in `DISTANCES` that goes.
+    #[inline(always)]
+    fn key(&self, distance: usize) -> (&'static AtomicU64, u64) {
+        const GOLDEN_RATIO: u64 = 0x9e37_79b9_7f4a_7c15;
+        let key = (core::ptr::from_ref(self).addr() << 32 ^ distance) as u64;
+        (&DISTANCES[(key.wrapping_mul(GOLDEN_RATIO) >> (u64::BITS - BUCKET_BITS)) as usize], key)
     }
 
     /// The function's index in the session's sites and marks.

@@ -18,6 +18,7 @@ use fgraph_shadow_stack::{Call, Position};
 use crate::output::Output;
 use crate::planned::{self, Arrival};
 use crate::recording::{Notes, Recording, limits, scope_at};
+use crate::tasks::is_usual_call;
 use crate::thread::Local;
 use crate::walk::Origin;
 use crate::{edges, gate};
@@ -48,7 +49,7 @@ unsafe impl Engine<Registers> for Runtime {
             && let Some(edge) = edges::find(return_address, function)
             && edge.marks(output.header) == Marks::NONE
             && let Some((top, caller)) = task.stack().top_with_room()
-            && task.is_called_by(caller, edge, slot.address())
+            && is_usual_call(caller, edge, slot.address())
             && let Some(recording) = Recording::of_plain_call(output, caller.notes.scope())
         {
             let planted = edge.stub(handler);
@@ -92,10 +93,10 @@ fn enter_generally(
     if let Some((task, output)) = local.trusted()
         && let Some(edge) = edges::find(return_address, function)
         && let top = task.stack().top()
-        && task.continues(top, edge, slot.address())
+        && let is_silenced = limits(output).silences(scope_at(top))
+        && task.continues(top, edge, slot.address(), !is_silenced)
     {
-        if let Some(caller) =
-            top.last().filter(|caller| limits(output).silences(caller.notes.scope()))
+        if let Some(caller) = top.last().filter(|_| is_silenced)
             && !output.header.plans.may_alter.load(Relaxed)
         {
             local.mute(slot.address(), caller.slot());

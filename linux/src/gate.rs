@@ -9,7 +9,7 @@ use core::mem::MaybeUninit;
 use core::sync::atomic::AtomicU32;
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
-use fgraph_arch_x86_64::detour::keeping_sse_on_stack;
+use fgraph_arch_x86_64::detour::{keeping_sse_on_stack, without_faults};
 
 use crate::process::Process;
 use crate::sys;
@@ -31,7 +31,8 @@ static INSIDE: Inside = Inside {
     process: UnsafeCell::new(Process::new()),
 };
 
-/// Runs `work` behind the gate. It must not come to the gate again.
+/// Runs `work` behind the gate. It must not come to the gate again, so it calls no code that may be
+/// traced unless the thread is muted.
 ///
 /// A fork can catch another thread in here, and the child then finds the lock free. Whatever
 /// `work` changes must be usable, if not right, after any of its stores.
@@ -42,17 +43,24 @@ pub fn pass(mut work: impl FnMut(&mut Process)) {
 
 #[inline(never)]
 fn pass_with(work: &mut dyn FnMut(&mut Process)) {
-    let mask = sys::swap_signal_mask(u64::MAX);
-    let local = Local::get();
-    local.mute_all();
-    lock(&WIPED_ON_FORK.lock);
-    let stack_top = INSIDE.stack.get().expose_provenance() + STACK_SIZE;
-    // SAFETY: the lock gives us the stack and the process. No signal handler can run, and any
-    // traced function that we call is muted.
-    unsafe { keeping_sse_on_stack(stack_top, &mut || work(&mut *INSIDE.process.get())) };
-    unlock(&WIPED_ON_FORK.lock);
-    local.unmute();
-    sys::swap_signal_mask(mask);
+    without_signals(|| {
+        Local::get().unmute();
+        lock(&WIPED_ON_FORK.lock);
+        let stack_top = INSIDE.stack.get().expose_provenance() + STACK_SIZE;
+        // SAFETY: the lock gives us the stack and the process, and no signal handler can run.
+        unsafe { keeping_sse_on_stack(stack_top, &mut || work(&mut *INSIDE.process.get())) };
+        unlock(&WIPED_ON_FORK.lock);
+    });
+}
+
+/// Runs `work` with every signal blocked.
+#[inline(always)]
+pub fn without_signals(work: impl FnOnce()) {
+    without_faults(|| {
+        let mask = sys::swap_signal_mask(u64::MAX);
+        work();
+        sys::swap_signal_mask(mask);
+    });
 }
 
 const FREE: u32 = 0;

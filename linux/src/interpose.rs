@@ -17,7 +17,7 @@ use fgraph_graph::calls::{self, Ending};
 use crate::recording::Recording;
 use crate::thread::Local;
 use crate::walk::Origin;
-use crate::{edges, gate, patch, sys};
+use crate::{edges, gate, patch};
 
 /// For each name, emits a function that calls `$before(&mut Registers)` and then jumps to the
 /// library's, leaving no frame of its own.
@@ -45,12 +45,13 @@ stand_in_front! {
     CHECKED_LONGJMP: "__longjmp_chk" after expect_jump,
     SETCONTEXT: "setcontext" after expect_jump,
     VFORK: "vfork" after expect_vfork,
+    CLONE: "clone" after expect_clone,
     DLOPEN: "dlopen" after reveal_caller,
     DLMOPEN: "dlmopen" after reveal_caller,
     DLSYM: "dlsym" after reveal_caller,
 }
 
-static BACKTRACE: AtomicUsize = AtomicUsize::new(0);
+pub static BACKTRACE: AtomicUsize = AtomicUsize::new(0);
 
 /// `dlsym` itself is among the functions to find, and has had this version from the start.
 pub fn find_originals() {
@@ -75,6 +76,19 @@ extern "C" fn expect_vfork(_: &mut Registers) {
         gate::pass(|process| _ = process.this_thread());
     }
     Local::get().expect_jump();
+}
+
+extern "C" fn expect_clone(registers: &mut Registers) {
+    let has = |flag: c_int| registers.rdx & flag as usize != 0;
+    if has(libc::CLONE_VM) && !has(libc::CLONE_SETTLS) {
+        let runs_alongside = !has(libc::CLONE_VFORK);
+        expect_vfork(registers);
+        Local::get()
+            .own_thread()
+            .filter(|_| runs_alongside)
+            .into_iter()
+            .for_each(|thread| thread.is_shared.set(true));
+    }
 }
 
 /// These functions search from the library that their return address is in. Reached by a tail
@@ -161,35 +175,3 @@ extern "C" fn __monstartup() {}
 /// Keeps a `-pg` program from writing `gmon.out`.
 #[unsafe(no_mangle)]
 extern "C" fn _mcleanup() {}
-
-/// The C library's `backtrace`, without the stubs and without this function.
-#[unsafe(no_mangle)]
-unsafe extern "C" fn backtrace(buffer: *mut usize, size: c_int) -> c_int {
-    const ON_STACK: usize = 160;
-    let Ok(size @ 1..) = usize::try_from(size) else { return 0 };
-    // Each of the program's frames may come with a stub.
-    let room = (2 * size + 2).min(c_int::MAX as usize);
-    let bytes = room * size_of::<usize>();
-    let mapped = (room > ON_STACK).then(|| sys::map(None, bytes)).flatten();
-    let mut on_stack = [0; ON_STACK];
-    // SAFETY: `BACKTRACE` is the library's function, which fills no more than it is told, and the
-    // caller gives room for `size` addresses.
-    unsafe {
-        let original: unsafe extern "C" fn(*mut usize, c_int) -> c_int =
-            core::mem::transmute(BACKTRACE.load(Relaxed));
-        let all = match mapped {
-            Some(memory) => core::slice::from_raw_parts_mut(memory.cast().as_ptr(), room),
-            None => &mut on_stack[..room.min(ON_STACK)],
-        };
-        let found = original(all.as_mut_ptr(), all.len() as c_int) as usize;
-        let real =
-            all[..found].iter().skip(1).filter(|&&address| !edges::is_stub(CodeAddress(address)));
-        let count = real
-            .take(size)
-            .enumerate()
-            .map(|(index, &address)| buffer.add(index).write(address))
-            .count();
-        mapped.into_iter().for_each(|memory| sys::unmap(memory, bytes));
-        count as c_int
-    }
-}

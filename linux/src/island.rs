@@ -12,6 +12,7 @@ use fgraph_session::{Hook, Site};
 
 use crate::modules::Module;
 use crate::sys::{self, PAGE};
+use crate::walk::Probe;
 
 pub struct Island(usize);
 
@@ -58,6 +59,19 @@ pub fn map_near(module: &Module, size: usize) -> Option<NonNull<u8>> {
     let far_above = (module.extent.start + (1 << 31) - 2 * size) & !(PAGE - 1);
     let far = (0..16).map(|step| far_above - (step << 24));
     near.chain(far).find_map(|place| sys::map(Some(place), size))
+}
+
+/// If `instruction` is on an island: an instruction outside at which the stack is as it is there.
+pub fn beyond(instruction: CodeAddress) -> Option<CodeAddress> {
+    let entry = instruction.0 & !(THUNK_SIZE - 1);
+    let mut probe = Probe::new(0);
+    let [_, hook, end, thunk_hook] =
+        [0, 8, 16, 24].map(|offset| probe.read(entry + offset).map(CodeAddress));
+    if thunk_hook != Some(address_of(Hook::FentryByJump)) {
+        return hook.filter(|hook| Hook::ALL.map(address_of).contains(hook));
+    }
+    // Before its push a thunk is as good as the function, and after it as the hook.
+    if instruction.0 == entry { end } else { thunk_hook }
 }
 
 /// Below this, null pointers with offsets must go on faulting.

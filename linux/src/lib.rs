@@ -15,6 +15,7 @@
 #![cfg(all(target_os = "linux", target_arch = "x86_64"))]
 
 mod api;
+mod backtrace;
 mod cfi;
 mod edges;
 mod engine;

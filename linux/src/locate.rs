@@ -8,6 +8,7 @@
 use core::num::{NonZeroU32, NonZeroUsize};
 use core::sync::atomic::Ordering::Relaxed;
 
+use arrayvec::ArrayVec;
 use fgraph_arch_x86_64::Cpu;
 use fgraph_core::record::{Cell, Kind};
 use fgraph_core::{Clock, End, SlotAddress, TaskId, Ticks};
@@ -66,25 +67,35 @@ impl Process {
     }
 
     fn search(&mut self, thread: &Thread, origin: Origin, is_new_call: bool) -> Option<Finding> {
-        let current = Local::get().task.get();
+        let current = Local::get().task.get().inspect(|task| task.catch_up());
         let mut walk = Walk::new(origin);
-        // Slots that hold stubs, but whose tasks are not among their neighbours.
-        let mut first_stray = None;
+        // Slots that may be frames' after all: stacks inside a stack hide it from its own slots.
+        let mut strays = ArrayVec::<Origin, 16>::new();
+        let is_calm = thread.jumped_at().is_none();
+        // Beyond a full shadow stack there is no frame to find, and a great many to look through.
+        if let Some(task) = current.filter(|task| is_calm && task.is_overrun_by(origin.slot)) {
+            return Some(Finding { task, depth: task.stack().top().depth(), basis: Basis::Stack });
+        }
         let stop = loop {
             let Origin { slot, holds, .. } = walk.at;
             let is_hijacked = edges::is_stub(holds);
             if is_hijacked || self.has_reported_calls && !(is_new_call && walk.steps == 0) {
                 let mut tasks = current.into_iter().chain(self.tasks.above(slot));
-                if let Some(found) =
+                if let Some((task, depth)) =
                     tasks.find_map(|task| Some((task, task.depth_of(slot, holds)?)))
                 {
-                    return Some(Finding { task: found.0, depth: found.1, basis: basis_of(&walk) });
+                    return Some(Finding {
+                        task,
+                        depth: innermost_of(&strays, task).unwrap_or(depth),
+                        basis: basis_of(&walk),
+                    });
                 }
-                first_stray = first_stray.or(is_hijacked.then_some(walk.at));
+                if is_hijacked || walk.steps < strays.capacity() / 2 {
+                    _ = strays.try_push(walk.at);
+                }
             }
             if walk.steps >= LONG_WALK
-                && let Some(task) =
-                    current.filter(|task| task.spans(slot) && thread.jumped_at().is_none())
+                && let Some(task) = current.filter(|task| task.spans(slot) && is_calm)
                 && task.stack().top().innermost().is_none_or(|frame| frame.slot() > slot)
             {
                 return Some(Finding {
@@ -108,7 +119,7 @@ impl Process {
             });
         }
         if let Some(task) = self.tasks.based_at(base) {
-            let depth = first_stray.and_then(|stray| task.depth_of(stray.slot, stray.holds));
+            let depth = innermost_of(&strays, task);
             let is_same_thread =
                 task.runner.get().is_some_and(|(_, tid)| tid.get() == thread.tid.load(Relaxed));
             let starts_over =
@@ -145,9 +156,11 @@ impl Process {
         };
         let own_tid = thread.tid.load(Relaxed);
         // A child of `vfork` runs as its parent's thread, and must never be trusted to be it.
-        let tid = if thread.jumped_at().is_some() { sys::tid() } else { own_tid };
+        let is_shared = thread.is_shared.get();
+        let tid = if is_shared || thread.jumped_at().is_some() { sys::tid() } else { own_tid };
         let is_borrowed = tid != own_tid;
-        let child_has_left = !is_borrowed && ![0, tid].contains(&thread.announced.get().1);
+        let last_tid = thread.announced.get().1;
+        let child_has_left = !is_borrowed && !is_shared && ![0, tid].contains(&last_tid);
         let ending = match thread.jumped_at() {
             _ if child_has_left => Ending::abrupt(Cpu::now(), End::Open),
             jumped_at => Ending::abrupt(jumped_at.unwrap_or_else(Cpu::now), End::Unwound),
@@ -155,7 +168,7 @@ impl Process {
         let starts = matches!(basis, Basis::Start | Basis::DoubtfulStart);
 
         if task.stack().top().depth() > depth {
-            self.switch_to(&place, tid, ending.time);
+            self.switch_to(&place, if child_has_left { last_tid } else { tid }, ending.time);
             calls::unwind(&Recording::of(output), task.stack().top(), depth, ending);
             task.overflow.set(0);
         }
@@ -171,7 +184,7 @@ impl Process {
         } else if !is_borrowed {
             thread.interrupted_at.set(thread.interrupted_at.get().filter(|at| at.get() <= depth));
             thread.forget_jump();
-            thread.trust(Some(task));
+            thread.trust(Some(task).filter(|_| !is_shared));
         }
         place
     }
@@ -202,6 +215,11 @@ impl Process {
     }
 }
 
+/// The depth of `task` up to the first of `slots` that one of its frames has.
+fn innermost_of(slots: &[Origin], task: &Task) -> Option<usize> {
+    slots.iter().find_map(|at| task.depth_of(at.slot, at.holds))
+}
+
 pub fn basis_of(walk: &Walk) -> Basis {
     if walk.crossed_signal { Basis::Signal } else { Basis::Stack }
 }
@@ -210,9 +228,9 @@ impl Place {
     /// Lets the fast path accept what has just been found for a call along `edge` with `slot`.
     pub fn teach(&self, edge: &Edge, slot: SlotAddress) {
         let caller = self.task.stack().top().last().map_or(self.task.base(), |frame| frame.slot());
-        if self.on_stack
-            && let Some(distance) = caller.0.checked_sub(slot.0)
-        {
+        if !self.on_stack {
+            self.task.enter_handler(slot);
+        } else if let Some(distance) = caller.0.checked_sub(slot.0) {
             edge.confirm(distance);
             self.extend_to(slot);
         }
@@ -220,8 +238,7 @@ impl Place {
 
     /// Notes that the event's `slot` is on the task's stack, unless it is on a signal handler's.
     pub fn extend_to(&self, slot: SlotAddress) {
-        let top = self.task.stack().top();
-        if self.on_stack && top.last().is_none_or(|frame| self.task.spans(frame.slot())) {
+        if self.on_stack && !self.task.is_in_handler() {
             self.task.extend_to(slot);
         }
     }

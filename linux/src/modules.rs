@@ -94,20 +94,13 @@ impl Modules {
         self.loaded.iter().any(|module| !module.sites.is_empty())
     }
 
-    pub fn is_runtime(&self, address: CodeAddress) -> bool {
-        self.is_beside(address, Self::is_runtime as *const ())
-    }
-
     /// Whether `address` is in the C library, where threads begin.
     pub fn starts_threads(&self, address: CodeAddress) -> bool {
         unsafe extern "C" {
             fn gnu_get_libc_version();
         }
-        self.is_beside(address, gnu_get_libc_version as *const ())
-    }
-
-    fn is_beside(&self, address: CodeAddress, function: *const ()) -> bool {
-        self.containing(address).is_some_and(|module| module.extent.contains(&function.addr()))
+        let in_libc = (gnu_get_libc_version as *const ()).addr();
+        self.containing(address).is_some_and(|module| module.extent.contains(&in_libc))
     }
 
     pub fn returns_to(&mut self, address: CodeAddress) -> Target {

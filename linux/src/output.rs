@@ -8,11 +8,11 @@ use fgraph_arch_x86_64::{Cpu, Registers, saving_trampoline, set_tracing_on};
 use fgraph_core::record::{Cell, Kind};
 use fgraph_core::{Clock, TaskId};
 use fgraph_graph::ring::{Mode, Ring};
-use fgraph_session::{Header, Lane};
+use fgraph_session::{Header, Lane, LaneState, Session};
 
 use crate::recording::calls_in_progress;
-use crate::sys;
 use crate::thread::{Local, Thread};
+use crate::{gate, sys};
 
 /// How often a waiting thread looks whether the recorder is still there.
 const PATIENCE_NANOS: i64 = 20_000_000;
@@ -25,6 +25,15 @@ pub struct Output {
     pub ring: Ring<'static>,
     pub header: &'static Header,
     pub lane: &'static Lane,
+}
+
+/// What a lane tells the recorder of its process.
+#[derive(Clone, Copy)]
+pub struct Owner {
+    pub pid: u32,
+    pub pid_namespace: u64,
+    pub space: u64,
+    pub mapping: u64,
 }
 
 saving_trampoline!("fgraph_write_at_limit" => write_at_limit);
@@ -41,6 +50,26 @@ extern "C" fn write_at_limit(registers: &mut Registers) {
 }
 
 impl Output {
+    /// Claims a lane, if one is free.
+    pub fn open(session: Session, owner: Owner) -> Option<Self> {
+        let (header, geometry) = (session.header(), session.geometry());
+        let index = header.claim_lane(geometry.lanes)?;
+        let memory = session.address() + geometry.offset(index)
+            ..session.address() + geometry.offset(index + 1);
+        // SAFETY: this only adds access.
+        if !unsafe { sys::protect(memory, libc::PROT_READ | libc::PROT_WRITE) } {
+            header.set_lane_state(index, LaneState::Free);
+            return None;
+        }
+        let (lane, ring) = session.lane(index)?;
+        lane.pid.store(owner.pid, Relaxed);
+        lane.pid_namespace.store(owner.pid_namespace, Relaxed);
+        lane.space.store(owner.space, Relaxed);
+        lane.mapping.store(owner.mapping, Relaxed);
+        header.set_lane_state(index, LaneState::Open);
+        Some(Self { ring, header, lane })
+    }
+
     /// Writes a record of one cell. This is fit for the traced path.
     #[inline(always)]
     pub fn write(&self, cell: Cell) {
@@ -61,35 +90,67 @@ impl Output {
         if self.ring.try_write::<Cpu>(header, payload) {
             return;
         }
+        // A signal at every instruction would otherwise get in first for ever.
+        let undisturbed = |write: &dyn Fn() -> bool| {
+            let mut written = false;
+            gate::without_signals(|| written = write());
+            written
+        };
         if self.header.mode() == Mode::OverwriteUnread {
             // A call is on the shadow stack both before its entry is written and after its exit is.
             if header.kind().and_then(Kind::end).is_some() {
                 self.restate(thread);
             }
-            self.ring.write::<Cpu>(Mode::OverwriteUnread, header, payload);
+            undisturbed(&|| self.ring.write::<Cpu>(Mode::OverwriteUnread, header, payload));
             if header.is(Kind::Entry) {
                 self.restate(thread);
             }
             return;
         }
-        while !self.ring.try_write::<Cpu>(header, payload) {
+        while !undisturbed(&|| self.ring.try_write::<Cpu>(header, payload)) {
             if !self.header.has_recorder() {
                 return set_tracing_on(false);
             }
-            if !self.ring.make_room(Mode::Consume, cells) {
-                self.wait_for_room(thread, cells);
+            if self.ring.make_room(Mode::Consume, cells) {
+                continue;
             }
+            // The recorder cannot get past a record that a signal has interrupted.
+            let will_resume = thread.interrupted_at.get().is_some();
+            if will_resume
+                && self.ring.is_held_up()
+                && let Some(next) = self.move_on(thread)
+            {
+                return next.write_record(header, payload);
+            }
+            let filler =
+                if will_resume { Cell::new(Kind::Lost, Cpu::now(), 1) } else { Cell::default() };
+            self.ring.fill_hole(filler);
+            self.wait_for_room(cells);
         }
     }
 
-    fn wait_for_room(&self, thread: &Thread, cells: usize) {
-        let began = Cpu::now();
-        let will_resume = thread.interrupted_at.get().is_some();
-        self.ring.fill_hole(if will_resume {
-            Cell::new(Kind::Lost, began, 1)
-        } else {
-            Cell::default()
+    /// Gives the thread a new lane, and leaves this one for the interrupted write to finish in.
+    fn move_on(&self, thread: &'static Thread) -> Option<Self> {
+        let Lane { pid, pid_namespace, space, mapping, .. } = self.lane;
+        let [pid_namespace, space, mapping] =
+            [pid_namespace, space, mapping].map(|field| field.load(Relaxed));
+        let owner = Owner { pid: pid.load(Relaxed), pid_namespace, space, mapping };
+        // SAFETY: the header is the start of the segment.
+        let session =
+            unsafe { Session::attached(core::ptr::NonNull::from_ref(self.header).cast()) }?;
+        let mut next = None;
+        gate::without_signals(|| {
+            next = Self::open(session, owner).inspect(|next| {
+                next.restate_task(thread);
+                thread.output.set(Some(*next));
+                Local::get().set_thread(thread);
+            });
         });
+        next
+    }
+
+    fn wait_for_room(&self, cells: usize) {
+        let began = Cpu::now();
         self.lane.waiting.swap(1, SeqCst);
         // The recorder may have made room just before it could see the flag.
         if !self.ring.make_room(Mode::Consume, cells) {
@@ -102,15 +163,19 @@ impl Output {
     /// Restates the task and its open calls, so that a snapshot can begin here.
     fn restate(&self, thread: &Thread) {
         let Some(task) = Local::get().task.get() else { return };
-        let (id, tid) = thread.announced.get();
-        let (header, payload) =
-            Cell::switch(Cpu::now(), TaskId(id), self.lane.pid.load(Relaxed), tid);
-        self.ring.write::<Cpu>(Mode::OverwriteUnread, header, &payload);
+        self.restate_task(thread);
         for call in
             calls_in_progress(task, Kind::Ongoing).take(self.ring.capacity() / RESTATEMENT_PARTS)
         {
             self.ring.write::<Cpu>(Mode::OverwriteUnread, call, &[]);
         }
+    }
+
+    fn restate_task(&self, thread: &Thread) {
+        let (id, tid) = thread.announced.get();
+        let (header, payload) =
+            Cell::switch(Cpu::now(), TaskId(id), self.lane.pid.load(Relaxed), tid);
+        self.ring.write::<Cpu>(self.header.mode(), header, &payload);
     }
 
     pub fn wake_recorder(&self) {

@@ -6,11 +6,11 @@ use fgraph_arch_x86_64::Cpu;
 use fgraph_arch_x86_64::detour::keeping_vector_state;
 use fgraph_core::record::{Cell, Kind};
 use fgraph_core::{Clock, CodeAddress, SlotAddress};
-use fgraph_session::{LaneState, Session};
+use fgraph_session::Session;
 
 use crate::libcalls::Islands;
 use crate::modules::Modules;
-use crate::output::Output;
+use crate::output::{Output, Owner};
 use crate::sys;
 use crate::tasks::Tasks;
 use crate::thread::{Local, Thread, WIPED_ON_FORK};
@@ -73,14 +73,22 @@ impl Process {
         thread.assign(sys::tid());
         local.set_thread(thread);
         if thread.output.get().is_none() {
-            thread.output.set(Some(self.open_lane(session)?));
+            let owner = Owner {
+                pid: WIPED_ON_FORK.pid.load(Relaxed),
+                pid_namespace: self.pid_namespace,
+                space: self.space,
+                mapping: self.mapping,
+            };
+            thread.output.set(Some(Output::open(session, owner)?));
             local.set_thread(thread);
         }
         if let Some(key) = self.exit_key.checked_sub(1) {
+            local.mute_all();
             // SAFETY: the key is one of the first, for which the C library does not allocate.
             keeping_vector_state(&mut || {
                 _ = unsafe { libc::pthread_setspecific(key, core::ptr::dangling()) }
             });
+            local.unmute();
         }
         Some(thread)
     }
@@ -99,25 +107,6 @@ impl Process {
             }
         }
         WIPED_ON_FORK.threads.get(self.last_thread + 1).inspect(|_| self.last_thread += 1)
-    }
-
-    fn open_lane(&self, session: Session) -> Option<Output> {
-        let (header, geometry) = (session.header(), session.geometry());
-        let index = header.claim_lane(geometry.lanes)?;
-        let memory = session.address() + geometry.offset(index)
-            ..session.address() + geometry.offset(index + 1);
-        // SAFETY: this only adds access.
-        if !unsafe { sys::protect(memory, libc::PROT_READ | libc::PROT_WRITE) } {
-            header.set_lane_state(index, LaneState::Free);
-            return None;
-        }
-        let (lane, ring) = session.lane(index)?;
-        lane.pid.store(WIPED_ON_FORK.pid.load(Relaxed), Relaxed);
-        lane.pid_namespace.store(self.pid_namespace, Relaxed);
-        lane.space.store(self.space, Relaxed);
-        lane.mapping.store(self.mapping, Relaxed);
-        header.set_lane_state(index, LaneState::Open);
-        Some(Output { ring, header, lane })
     }
 
     pub fn new_id(&self) -> u64 {

@@ -39,7 +39,7 @@ extern "C" fn enter(registers: &mut Registers) {
     if let Some((task, output)) = local.trusted()
         && let Some(edge) = edges::find(registers.rip, function)
         && let slot = apply(edge.slot_rule.load(Relaxed), registers)
-        && task.continues(task.stack().top(), edge, slot)
+        && task.continues(task.stack().top(), edge, slot, true)
     {
         return begin(output, edge, task, slot, registers);
     }
@@ -57,33 +57,48 @@ fn enter_slowly(process: &mut Process, registers: &Registers) -> Option<()> {
     let rule = process.modules.rule_at(CodeAddress(registers.rip.0 - 1));
     let (slot_rule, frame_pointer) = match rule {
         Rule::Step(step) => {
-            let (_, caller_frame_pointer) =
+            let (_, frame_pointer) =
                 step.apply(registers.rsp(), registers.rbp, &mut Probe::new(registers.rsp()))?;
-            (
-                (step.cfa_offset - 8) | i32::from(step.base == Base::FramePointer),
-                caller_frame_pointer,
-            )
+            (step.offset << BASE_BITS | step.base as i32, frame_pointer)
         }
         _ => (search_for_slot(registers, return_address)?, registers.rbp),
     };
     edge.slot_rule.store(slot_rule, Relaxed);
     let slot = apply(slot_rule, registers);
-    // After a jump, a frame with this slot is an earlier call from the same place, unless this
-    // function is inlined into it.
-    let is_new_frame = Local::get().thread().jumped_at().is_some()
-        && process.modules.function_at(registers.rip) == Some(function);
+    // A frame with this slot is an earlier call from the same place, unless this function is
+    // inlined into it. Only a recursive one both is inlined and begins the code that it is in.
+    let local = Local::get();
+    let is_on_top = local
+        .task
+        .get()
+        .and_then(|task| task.stack().top().last())
+        .is_some_and(|frame| frame.slot() == slot);
+    let may_be_inlined = is_on_top && local.thread().jumped_at().is_none();
+    let is_new_frame =
+        !may_be_inlined && process.modules.function_at(registers.rip) == Some(function);
     let place =
         process.locate(Origin { slot, holds: return_address, frame_pointer }, is_new_frame)?;
     place.teach(edge, slot);
+    if !matches!(rule, Rule::Step(_)) {
+        place.admit_doubt();
+    }
     begin(place.output, edge, place.task, slot, registers);
     Some(())
 }
 
-/// A slot rule is the slot's offset from rsp or, with the lowest bit set, from rbp.
+/// A slot rule is the offset of an unwind step, above this many bits for its [`Base`].
+const BASE_BITS: u32 = 2;
+
 #[inline]
 fn apply(slot_rule: i32, registers: &Registers) -> SlotAddress {
-    let base = if slot_rule & 1 == 0 { registers.rsp() } else { registers.rbp };
-    SlotAddress(base.wrapping_add_signed((slot_rule & !1) as isize))
+    let from = |base: usize| base.wrapping_add_signed((slot_rule >> BASE_BITS) as isize);
+    let caller_rsp = match slot_rule & ((1 << BASE_BITS) - 1) {
+        base if base == Base::StackPointer as i32 => from(registers.rsp()),
+        base if base == Base::FramePointer as i32 => from(registers.rbp),
+        // SAFETY: the function's unwind entry says that it keeps the value there.
+        _ => unsafe { *core::ptr::with_exposed_provenance(from(registers.rbp)) },
+    };
+    SlotAddress(caller_rsp.wrapping_sub(size_of::<usize>()))
 }
 
 /// The slot rule of a function that has no unwind entry: the first word up the stack that holds
@@ -92,11 +107,11 @@ fn search_for_slot(registers: &Registers, return_address: CodeAddress) -> Option
     let mut probe = Probe::new(registers.rsp());
     let words = (registers.rsp()..).step_by(8).map_while(|place| Some((place, probe.read(place)?)));
     let (slot, _) = words.into_iter().find(|&(_, word)| word == return_address.0)?;
-    if slot == registers.rbp.wrapping_add(8) {
-        Some(8 | 1)
-    } else {
-        i32::try_from(slot - registers.rsp()).ok()
-    }
+    let (base, from) = match slot == registers.rbp.wrapping_add(8) {
+        true => (Base::FramePointer, registers.rbp),
+        false => (Base::StackPointer, registers.rsp()),
+    };
+    Some(i32::try_from(slot + 8 - from).ok()? << BASE_BITS | base as i32)
 }
 
 #[inline]
@@ -155,6 +170,8 @@ extern "C" fn leave(registers: &mut Registers) {
             let top =
                 calls::unwind(&recording, top, index + 1, Ending::abrupt(Cpu::now(), End::Unwound));
             calls::end_one(&recording, top, Ending::abrupt(Cpu::now(), End::Return));
+        } else {
+            place.admit_doubt();
         }
     });
 }

@@ -200,3 +200,12 @@ pub fn die(message: &str) -> ! {
         asm!("ud2", options(noreturn));
     }
 }
+
+/// Where the runtime's code is.
+pub fn own_text() -> Range<usize> {
+    unsafe extern "C" {
+        static __ehdr_start: u8;
+        static __etext: u8;
+    }
+    (&raw const __ehdr_start).addr()..(&raw const __etext).addr()
+}

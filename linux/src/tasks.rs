@@ -39,6 +39,8 @@ pub struct Task {
     pub is_thread: Cell<bool>,
     /// How many [`reported`](crate::reported) calls are in progress above a full shadow stack.
     pub overflow: Cell<usize>,
+    /// The index and the slot of the last outermost frame to be pushed in a signal handler.
+    handler: Cell<(usize, SlotAddress)>,
     next_spare: Cell<Option<&'static Task>>,
     stack: ShadowStack<Notes, [Frame<Notes>; MAX_DEPTH]>,
 }
@@ -72,6 +74,42 @@ impl Task {
         (self.low()..=self.base()).contains(&slot)
     }
 
+    /// Whether the shadow stack is full, and `slot` is further down the same stack.
+    pub fn is_overrun_by(&self, slot: SlotAddress) -> bool {
+        let top = self.stack().top();
+        let is_deeper = |frame: &Frame<Notes>| slot < frame.slot();
+        top.depth() == MAX_DEPTH && top.last().is_some_and(is_deeper)
+    }
+
+    /// The frames below any signal handler's, which may be on a stack of its own.
+    pub fn own_frames(&self) -> &[Frame<Notes>] {
+        let ((index, slot), frames) = (self.handler.get(), self.stack().top().frames());
+        if frames.get(index).is_some_and(|frame| frame.slot() == slot) {
+            &frames[..index]
+        } else {
+            frames
+        }
+    }
+
+    /// Whether a signal handler has a call in progress.
+    pub fn is_in_handler(&self) -> bool {
+        self.own_frames().len() < self.stack().top().depth()
+    }
+
+    /// Notes that the call at `slot`, which is about to be pushed, is in a signal handler.
+    pub fn enter_handler(&self, slot: SlotAddress) {
+        if !self.is_in_handler() {
+            self.handler.set((self.stack().top().depth(), slot));
+        }
+    }
+
+    /// Extends the known part of the stack to the frames that the fast path has pushed.
+    pub fn catch_up(&self) {
+        if let Some(frame) = self.own_frames().iter().rfind(|frame| !frame.is_empty()) {
+            self.extend_to(frame.slot());
+        }
+    }
+
     /// Notes that `slot` is on the stack.
     pub fn extend_to(&self, slot: SlotAddress) {
         if slot < self.low() {
@@ -80,30 +118,29 @@ impl Task {
         self.base.fetch_max(slot.0, Relaxed);
     }
 
-    /// Whether a call along `edge` with this `slot` surely comes from the frame below `top`, or
-    /// from no traced call if there is none.
+    /// Whether a call along `edge` with this `slot` comes from the frame below `top`, or from no
+    /// traced call if there is none.
+    ///
+    /// Through untraced code the distance varies. If a mistake would matter, it must be `exactly`
+    /// one that has been confirmed, for a jump may have left the frame dead and intact.
     #[inline(always)]
-    pub fn continues(&self, top: Position<'_, Notes>, edge: &Edge, slot: SlotAddress) -> bool {
-        let reaches = |caller: SlotAddress| edge.reaches(caller.0.wrapping_sub(slot.0));
-        slot >= self.low()
-            && match top.last() {
-                // SAFETY: that slot is a little way up the stack that we are running on.
-                Some(caller) => {
-                    reaches(caller.slot()) && unsafe { is_intact(caller.slot(), caller) }
-                }
-                None => reaches(self.base()),
-            }
-    }
-
-    /// As [`continues`](Self::continues), for a call that is no tail call.
-    #[inline(always)]
-    pub fn is_called_by(&self, caller: &Frame<Notes>, edge: &Edge, slot: SlotAddress) -> bool {
+    pub fn continues(
+        &self,
+        top: Position<'_, Notes>,
+        edge: &Edge,
+        slot: SlotAddress,
+        exactly: bool,
+    ) -> bool {
+        let Some(caller) = top.last() else {
+            return slot >= self.low() && edge.reaches(self.base().0.wrapping_sub(slot.0));
+        };
         let above = caller.slot();
-        // SAFETY: that slot is a little way up the stack that we are running on.
-        slot >= self.low()
-            && above != slot
-            && edge.reaches(above.0.wrapping_sub(slot.0))
-            && unsafe { is_intact(above, caller) }
+        let distance = above.0.wrapping_sub(slot.0);
+        let fits = distance == 0
+            || slot >= self.low()
+                && if exactly { edge.has_had(distance) } else { edge.reaches(distance) };
+        // SAFETY: that slot is up the stack that we are running on.
+        fits && unsafe { is_intact(above, caller) }
     }
 
     /// The depth of the stack up to the frame whose `slot` `holds` that address.
@@ -111,6 +148,14 @@ impl Task {
         let found = self.stack().find(slot)?;
         (found.last()?.planted() == holds).then_some(found.depth())
     }
+}
+
+/// As [`Task::continues`], for the usual call, which is no tail call.
+#[inline(always)]
+pub fn is_usual_call(caller: &Frame<Notes>, edge: &Edge, slot: SlotAddress) -> bool {
+    let above = caller.slot();
+    // SAFETY: that slot is a little way up the stack that we are running on.
+    edge.has_usual(above.0.wrapping_sub(slot.0)) && unsafe { is_intact(above, caller) }
 }
 
 /// Whether the frame's `slot` still holds what was planted there.

@@ -37,6 +37,9 @@ pub struct Thread {
     pub tid: AtomicU32,
     /// The task, and the thread id, that the lane's records are being credited to.
     pub announced: Cell<(u64, u32)>,
+    /// Whether a child of `clone` may be running with this thread's storage. Only the gate can keep
+    /// the two apart, so the thread trusts no task again.
+    pub is_shared: Cell<bool>,
     /// When the thread said that it was about to jump, or zero.
     jumped_at: AtomicU64,
     /// The depth at which a signal handler may be running on top of a half-recorded event.
@@ -101,7 +104,7 @@ impl Local {
         Some(self.thread()).filter(|&thread| !ptr::eq(thread, &WIPED_ON_FORK.threads[0]))
     }
 
-    /// Only for use behind the gate, while the thread trusts no task.
+    /// Only for use with signals blocked.
     pub fn set_thread(&self, thread: &'static Thread) {
         self.thread.set(thread);
         if let Some(output) = thread.output.get() {
@@ -187,6 +190,7 @@ impl Thread {
     pub fn assign(&self, tid: u32) {
         self.trust(None);
         self.forget_jump();
+        self.is_shared.set(false);
         self.announced.set((0, 0));
         self.interrupted_at.set(None);
         self.tid.store(tid, Relaxed);

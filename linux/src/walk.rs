@@ -56,9 +56,12 @@ impl Walk {
             Target::Call => {}
             Target::Elsewhere => return Err(Stop::OtherStart),
             Target::SignalReturn => {
+                if self.has_left_signal_stack(rsp) {
+                    return Err(Stop::OtherStart);
+                }
                 self.crossed_signal = true;
                 (instruction, rsp, rbp) = self.interrupted(rsp).ok_or(Stop::Blind)?;
-                if modules.is_runtime(instruction) {
+                if sys::own_text().contains(&instruction.0) {
                     return Err(Stop::InRuntime);
                 }
                 // Should the walk stop here, it has at least reached the interrupted stack.
@@ -82,6 +85,18 @@ impl Walk {
         self.at = Origin { slot, holds: CodeAddress(holds), frame_pointer };
         self.steps += 1;
         Ok(())
+    }
+
+    /// Whether the `ucontext_t` at `context` is on what was an alternate signal stack and no longer
+    /// is. A handler cannot bring that about, so this is a coroutine that was born in one.
+    fn has_left_signal_stack(&mut self, context: usize) -> bool {
+        const AUTODISARM: usize = 1 << 31;
+        let stack = context + offset_of!(libc::ucontext_t, uc_stack);
+        let [start, flags, size] =
+            [0, 8, 16].map(|field| self.probe.read(stack + field).unwrap_or(0));
+        context.wrapping_sub(start) < size
+            && flags & AUTODISARM == 0
+            && !sys::signal_stack().contains(&context)
     }
 
     /// rip, rsp and rbp from the `ucontext_t` at `context`.

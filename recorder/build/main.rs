@@ -73,7 +73,7 @@ fn compile(workspace: &Path, out: &Path) -> PathBuf {
 fn link(archive: &Path, exports: &Path, library: &Path) {
     run(Command::new(env::var_os("RUSTC_LINKER").unwrap_or_else(|| "cc".into()))
         .args(["-shared", "-nostartfiles", "-Wl,--undefined=prepare_ftrace_return"])
-        .arg("-Wl,--gc-sections,--eh-frame-hdr,--build-id,--strip-debug,-Bsymbolic")
+        .arg("-Wl,--gc-sections,--eh-frame-hdr,--build-id,--strip-debug,-Bsymbolic-functions")
         .arg("-Wl,-z,now,-z,initfirst,-z,nodelete,-z,noexecstack,-z,defs")
         .args([
             Path::new("-Xlinker"),

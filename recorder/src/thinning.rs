@@ -43,15 +43,13 @@ impl Thinning {
         if self.threshold.0 == 0 && !self.has_targets {
             return cells;
         }
-        // Even a short target shows that its callers lead to one.
-        let is_target = |entry| {
-            self.has_targets
-                && !catalog.functions[function_of(entry).0 as usize].marks.has(Marks::NOT_TARGET)
-        };
+        let is_target =
+            |entry| !catalog.functions[function_of(entry).0 as usize].marks.has(Marks::NOT_TARGET);
         self.kept.clear();
         for &cell in cells {
             let is_of_values = || cell.is(Kind::Values) || cell.is(Kind::Payload);
-            if cell.is(Kind::Entry) && !is_target(cell) || !pending.is_empty() && is_of_values() {
+            let is_unproven = || self.threshold.0 != 0 || !is_target(cell);
+            if cell.is(Kind::Entry) && is_unproven() || !pending.is_empty() && is_of_values() {
                 pending.push(cell);
                 continue;
             }
@@ -60,7 +58,7 @@ impl Thinning {
                 let is_its_exit =
                     cell.kind().and_then(Kind::end).is_some() && cell.depth(0) == entry.depth(0);
                 is_its_exit
-                    && (self.has_targets
+                    && (!is_target(*entry)
                         || cell.short().wrapping_sub(entry.short()) < self.threshold.0)
             };
             let innermost = pending.iter().rposition(|held| held.is(Kind::Entry));

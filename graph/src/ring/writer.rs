@@ -59,10 +59,19 @@ impl Ring<'_> {
     /// interrupted leaves it until the handler returns. A writer that is going to wait for the
     /// reader calls this first.
     pub fn fill_hole(self, filler: Cell) {
-        let tail = self.state.shared.tail.load(Acquire) & !EVICTING;
-        if tail < self.position() && self.get(tail).is_none() {
-            self.put(tail, filler);
+        if let Some(position) = self.hole() {
+            self.put(position, filler);
         }
+    }
+
+    /// Whether the reader is waiting at a hole.
+    pub fn is_held_up(self) -> bool {
+        self.hole().is_some()
+    }
+
+    fn hole(self) -> Option<u64> {
+        let tail = self.state.shared.tail.load(Acquire) & !EVICTING;
+        (tail < self.position() && self.get(tail).is_none()).then_some(tail)
     }
 
     #[cold]
