@@ -31,7 +31,7 @@ impl Instant {
         if let Some((task, output)) = Local::get().trusted()
             && let Some(edge) = edges::find(self.from, self.to)
             && let top = task.stack().top()
-            && task.continues(top, edge, self.slot)
+            && task.continues(top, edge, self.slot, true)
         {
             return Some((output, scope_at(top), edge));
         }

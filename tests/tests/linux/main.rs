@@ -10,3 +10,4 @@ mod losses;
 mod process;
 mod sandbox;
 mod trace;
+mod windows;

@@ -1,0 +1,218 @@
+//! Keeping part of a run: switching and refiltering it live, the flight recorder, the slowest calls
+//! and the throttle.
+
+use std::fs;
+use std::os::unix::process::CommandExt;
+use std::thread::sleep;
+use std::time::Duration;
+
+use crate::build::{CYG, FENTRY, FGRAPH, Mode, PATCH, PG};
+use crate::process::{Outcome, Process, run};
+use crate::sandbox::{DATA, Sandbox};
+use crate::trace::Trace;
+
+/// A recording of `tools/obedient.c`.
+struct Steered {
+    sandbox: Sandbox,
+    recorder: Process,
+    program: String,
+    orders: u64,
+}
+
+impl Steered {
+    fn start(mode: Mode, options: &[&str]) -> Self {
+        let sandbox = Sandbox::new();
+        let program = mode.build("tools/obedient.c", &["-pthread"]);
+        let recorder = Process::start(&mut sandbox.recorder(options, &program));
+        let program = recorder.first_line().trim().to_owned();
+        Self { sandbox, recorder, program, orders: 0 }
+    }
+
+    /// Returns once the program has obeyed.
+    fn order(&mut self, letters: &str) {
+        self.recorder.write(letters);
+        self.orders += letters.len() as u64;
+        let is_done = || fs::metadata(self.sandbox.path("done")).unwrap().len() == self.orders;
+        assert!((0..30_000).any(|_| is_done() || (sleep(Duration::from_millis(1)), false).1));
+    }
+
+    fn try_ctl(&self, words: &[&str]) -> Outcome {
+        run(self.sandbox.fgraph(&["ctl", &self.program]).args(words))
+    }
+
+    fn ctl(&self, words: &[&str]) -> String {
+        let outcome = self.try_ctl(words);
+        assert_eq!((outcome.status, &*outcome.stderr), (0, ""), "{words:?}");
+        outcome.stdout
+    }
+
+    fn finish(self) -> (Outcome, Trace) {
+        (self.recorder.finish(), self.sandbox.trace(&[]))
+    }
+}
+
+#[test]
+fn only_calls_made_while_tracing_is_on_are_recorded() {
+    for mode in [PG, FENTRY, PATCH, CYG] {
+        let mut steered = Steered::start(mode, &["--start-off"]);
+        for (switch, orders) in [("off", "w"), ("on", "ww"), ("off", "w"), ("on", "w")] {
+            steered.ctl(&[switch]);
+            steered.order(orders);
+        }
+        let (_, trace) = steered.finish();
+        assert_eq!(["main", "chore", "work"].map(|name| trace.calls(name)), [0, 3, 30], "{}", mode.name);
+        assert_eq!(trace.parents("work"), ["chore"].into());
+    }
+}
+
+#[test]
+fn a_function_that_no_filter_needs_does_not_enter_the_tracer() {
+    for mode in [PG, FENTRY, PATCH] {
+        let mut steered = Steered::start(mode, &["--only", "chore"]);
+        steered.order("n");
+        for words in [&["filter"][..], &["off"], &["on"], &["filter", "-H", "work"]] {
+            steered.ctl(words);
+            steered.order("n");
+        }
+        assert_eq!(steered.finish().0.stdout, "idle hooked idle hooked idle 0 wrong\n", "{}", mode.name);
+    }
+}
+
+#[test]
+fn a_switch_reaches_a_child_that_has_yet_to_make_a_traced_call() {
+    let mut steered = Steered::start(PATCH, &["--start-off"]);
+    steered.order("fw");
+    steered.ctl(&["on"]);
+    steered.order("w");
+    assert_eq!(steered.finish().1.calls("work"), 10);
+}
+
+#[test]
+fn new_filters_replace_the_old_ones_and_a_bad_one_changes_nothing() {
+    let mut steered = Steered::start(FENTRY, &["-N", "chore"]);
+    steered.order("w");
+    steered.ctl(&["filter", "-D", "2"]);
+    steered.order("w");
+    let refusal = steered.try_ctl(&["filter", "-F", "chorr"]);
+    assert!(refusal.status == 1 && refusal.stderr.contains("chore"), "{refusal:?}");
+    steered.order("w");
+    steered.ctl(&["filter", "-F", "chore"]);
+    steered.order("w");
+    let (_, trace) = steered.finish();
+    assert_eq!((trace.calls("chore"), trace.calls("work")), (3, 10));
+}
+
+#[test]
+fn a_thousand_switches_under_busy_threads_do_no_harm() {
+    for mode in [PG, PATCH] {
+        let mut steered = Steered::start(mode, &["--ring", "1M"]);
+        steered.order("t");
+        // One build has calls to switch, and the other jumps.
+        for _ in 0..500 {
+            steered.ctl(&["off"]);
+            steered.ctl(&["on"]);
+        }
+        let (outcome, trace) = steered.finish();
+        assert_eq!((outcome.status, &*outcome.stdout), (0, "0 wrong\n"));
+        assert!(trace.calls("middle") > 0 && !trace.is_unsure);
+        assert_eq!(trace.ending("leaf|middle|busy", "unwound|open|tail"), 0);
+        assert_eq!(trace.parents("middle"), ["busy"].into());
+        assert!(trace.parents("leaf").is_subset(&["busy", "middle"].into()));
+    }
+}
+
+#[test]
+fn only_the_owner_of_a_recording_can_steer_it() {
+    let mut steered = Steered::start(PATCH, &[]);
+    let copy = steered.sandbox.copy(&FGRAPH, "fgraph");
+    assert_eq!(run(steered.sandbox.command("chmod").args(["755", "."])).status, 0);
+    // Only root can be someone else. Anyone else can show that the owner is let in.
+    // SAFETY: it touches no memory.
+    let is_root = unsafe { libc::geteuid() } == 0;
+    let mut command = steered.sandbox.command(copy);
+    if is_root {
+        command.uid(65534);
+    }
+    let outcome = run(command.args(["ctl", &steered.program, "off"]));
+    assert_eq!(outcome.stderr.contains("only the owner"), is_root, "{outcome:?}");
+    steered.order("w");
+    assert_eq!(steered.finish().1.calls("work"), if is_root { 10 } else { 0 });
+}
+
+#[test]
+fn ctl_names_what_it_cannot_do() {
+    let steered = Steered::start(PATCH, &[]);
+    assert!(steered.try_ctl(&["snapshot"]).stderr.contains("--ring"));
+    assert!(steered.try_ctl(&["filter", "-t", "1ms"]).stderr.contains("when recording starts"));
+    let stranger = run(&mut steered.sandbox.fgraph(&["ctl", &std::process::id().to_string(), "on"]));
+    assert!(stranger.status == 1 && stranger.stderr.contains("not being recorded"));
+}
+
+/// A ring of 64 KiB holds 2,048 calls, less the part that has just been evicted.
+fn assert_is_window_inside_act(trace: &Trace) {
+    assert!((1500..=2048).contains(&trace.calls("work")), "{}", trace.calls("work"));
+    assert_eq!(trace.ending("main|decide|act", "open"), 3);
+    for (callee, caller) in [("work", "chore"), ("chore", "act"), ("act", "decide"), ("decide", "main")] {
+        assert_eq!(trace.parents(callee), [caller].into());
+    }
+    assert!(trace.lost > 190_000);
+}
+
+#[test]
+fn a_flight_recording_of_a_crash_names_the_calls_that_began_before_it() {
+    let mut steered = Steered::start(FENTRY, &["--ring", "64K"]);
+    steered.order("m");
+    assert_eq!(steered.sandbox.files(), ["done"]);
+    steered.recorder.write("c");
+    let (outcome, trace) = steered.finish();
+    assert_eq!(outcome.status, 128 + libc::SIGSEGV);
+    assert_is_window_inside_act(&trace);
+}
+
+#[test]
+fn snapshots_are_kept_apart_and_leave_the_ring_as_it_was() {
+    let mut steered = Steered::start(PATCH, &["--ring", "64K"]);
+    steered.order("w");
+    assert!(steered.ctl(&["snapshot"]).ends_with("/fgraph.data.1\n"));
+    steered.order("w");
+    steered.ctl(&["snapshot", "-o", "named"]);
+    steered.order("s");
+    let read = |name| steered.sandbox.trace(&["-i", name]);
+    assert_eq!([read("fgraph.data.1").calls("work"), read("named").calls("work")], [10, 20]);
+    assert_is_window_inside_act(&read("fgraph.data.2"));
+    assert_is_window_inside_act(&read(DATA));
+    assert_eq!(steered.finish().1.ending("main", "return"), 1);
+}
+
+#[test]
+fn the_slowest_calls_are_kept_whole_and_nothing_else_is() {
+    let program = PATCH.build("tools/requests.c", &["-pthread"]);
+    for (option, requests, rows) in [("handle", 1, 7 + 1), ("handle=3", 3, 7 + 33 + 71 + 3)] {
+        let sandbox = Sandbox::new();
+        assert_eq!(sandbox.record(&["--slowest", option], &program).stdout, "served\n");
+        let trace = sandbox.trace(&[]);
+        assert_eq!(["handle", "scan", "row", "main|serve"].map(|name| trace.calls(name)), [requests, requests, rows, 0]);
+        assert_eq!(trace.ending("handle", "return"), requests);
+    }
+}
+
+#[test]
+fn the_throttle_unhooks_a_tiny_function_and_readers_say_so() {
+    let mut steered = Steered::start(PATCH, &["--throttle"]);
+    steered.order("mmn");
+    let (outcome, sandbox) = (steered.recorder.finish(), steered.sandbox);
+    assert_eq!(outcome.stdout, "idle 0 wrong\n");
+    let trace = sandbox.trace(&[]);
+    assert!(trace.calls("work") < 1_000_000 && trace.warnings.contains("throttled"));
+    assert_eq!(trace.ending("main|chore", "return"), 3);
+    let report = run(&mut sandbox.fgraph(&["report"])).stdout;
+    let is_marked = |name| report.lines().any(|line| line.contains(name) && line.contains("throttled"));
+    assert!(is_marked("work") && !is_marked("chore"), "{report}");
+}
+
+#[test]
+fn the_throttle_spares_a_function_that_a_filter_names() {
+    let mut steered = Steered::start(PATCH, &["--throttle", "-F", "work", "--ring", "64K"]);
+    steered.order("mmmn");
+    assert_eq!(steered.finish().0.stdout, "hooked 0 wrong\n");
+}
