@@ -26,7 +26,10 @@ pub fn outcome(time: Nanos, call: &Call) -> Named {
     if call.end != End::Return {
         add("(end)", Value::Name(end_name(call.end).into()));
     }
-    if call.duration.0 < time.0 - call.start.0 {
+    if call.off_cpu.0 > 0 {
+        add("(off_cpu_ns)", Value::Unsigned(call.off_cpu.0.into()));
+    }
+    if call.duration.0 < time.0.saturating_sub(call.start.0) {
         add("(awake_ns)", Value::Unsigned(call.duration.0.into()));
     }
     outcome

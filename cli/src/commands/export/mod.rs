@@ -24,6 +24,7 @@ use fgraph_analysis::tree::tree;
 
 use crate::filters::FilterOptions;
 use crate::progress::{self, Writes};
+use crate::range::RangeOptions;
 use crate::reading::{Input, warn};
 
 /// Viewers load a whole file, and browsers cannot hold many more calls than these.
@@ -37,6 +38,7 @@ Examples:
   fgraph export --format html -o trace.html
   fgraph export --format perfetto -t 10us -o trace.pftrace
   fgraph export --format svg -F parse -o parse.svg
+  fgraph export --format firefox --during-slowest handle_request -o request.json
   fgraph export --format jsonl | jq 'select(.duration_ns > 1000000)'")]
 pub struct Options {
     #[command(flatten)]
@@ -49,6 +51,13 @@ pub struct Options {
     /// Where to write it, in place of standard output
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
+
+    /// Only the calls of these threads; `fgraph info` lists them
+    #[arg(long, value_name = "TID", value_delimiter = ',')]
+    tid: Vec<u32>,
+
+    #[command(flatten)]
+    range: RangeOptions,
 
     #[command(flatten)]
     filters: FilterOptions,
@@ -109,15 +118,18 @@ impl Format {
 /// The warnings of a walk, with one more if it had more calls than a viewer can take.
 fn weigh((gaps, calls): (Gaps, u64), limit: u64) -> Vec<String> {
     let advice = (calls > limit).then(|| {
-        format!("{calls} calls may be too many for a viewer; keep fewer with -t 10us or -F, or use --format html")
+        format!("{calls} calls may be too many for a viewer; keep fewer with -t, -F or --from and --to, or use --format html")
     });
     gaps.warnings().into_iter().chain(advice).collect()
 }
 
 pub fn run(options: Options) -> anyhow::Result<ExitCode> {
-    let (mut trace, selection) = options.input.select(&options.filters)?;
+    let (mut trace, mut selection) = options.input.select(&options.filters)?;
     let has_file = options.output.as_ref().is_some_and(|path| path != "-");
     progress::show(&mut trace, if has_file { Writes::Afterwards } else { Writes::Meanwhile });
+    selection.window.clips = !matches!(options.format, Format::Jsonl);
+    selection.window.threads = options.tid.clone();
+    options.range.apply(&trace, &mut selection, &options.tid)?;
     let out: Box<dyn Write> = match &options.output {
         Some(path) if path != "-" => Box::new(create(path, &options.input.path)?),
         _ => {

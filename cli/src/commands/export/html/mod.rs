@@ -58,7 +58,8 @@ pub fn write(trace: &Trace, selection: &Selection, out: &mut impl Write) -> io::
     let sentences = |list: &[String]| array(list.iter().map(|text| string(text, MAX_NAME)));
     let data = [
         ("title", string(&title(trace), MAX_NAME)),
-        ("duration", trace.duration().0.to_string()),
+        ("from", selection.window.from.0.to_string()),
+        ("to", selection.window.to.min(trace.duration()).0.to_string()),
         ("total", total.to_string()),
         ("warnings", sentences(&warnings)),
         ("omissions", sentences(&omissions)),

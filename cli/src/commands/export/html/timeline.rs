@@ -63,7 +63,7 @@ impl Timeline {
     pub fn omissions(&self) -> Vec<String> {
         let merged = format!(
             "To keep this page small, the timeline merges calls shorter than {} into pale boxes. \
-             Export with -F for a closer look at one function.",
+             For a closer look, export with --from and --to, --during-slowest or -F.",
             text::time(Nanos(self.resolution))
         );
         let notes =
@@ -114,11 +114,11 @@ impl Viewer for Timeline {
             self.too_deep += 1;
             return Ok(());
         }
-        let longest = time.0 - call.start.0;
+        let longest = time.0.saturating_sub(call.start.0);
         let details = if longest < self.resolution { None } else { summary(time, call) };
         let span = Span {
             depth: track.open_calls,
-            start: call.start.0,
+            start: time.0 - longest,
             end: time.0,
             function: call.function,
             longest,

@@ -11,15 +11,20 @@ class Chart {
   /**
    * @param {string} id Of its section.
    * @param {Row[]} rows
-   * @param {{length: number, hasAxis: boolean, describe: (start: number, end: number) => string}} scale
+   * @param {object} scale
+   * @param {number} scale.from
+   * @param {number} scale.to
+   * @param {boolean} scale.hasAxis
+   * @param {(start: number, end: number) => string} scale.describe Puts a view into words.
    */
-  constructor(id, rows, { length, hasAxis, describe }) {
+  constructor(id, rows, { from, to, hasAxis, describe }) {
     this.rows = rows;
-    this.length = Math.max(length, NARROWEST_VIEW);
+    this.from = from;
+    this.length = Math.max(to - from, NARROWEST_VIEW);
     this.top = hasAxis ? AXIS_HEIGHT : 0;
     this.describe = describe;
-    this.start = 0;
-    this.end = this.length;
+    this.start = from;
+    this.end = to;
     /** @type {{box: Box, row: number} | undefined} */
     this.chosen = undefined;
     this.isStale = false;
@@ -88,7 +93,7 @@ class Chart {
 
   reset() {
     this.chosen = undefined;
-    this.show(0, this.length);
+    this.show(this.from, this.length);
   }
 
   /**
@@ -112,7 +117,7 @@ class Chart {
    */
   show(start, length) {
     length = Math.min(Math.max(length, NARROWEST_VIEW), this.length);
-    this.start = Math.max(0, Math.min(start, this.length - length));
+    this.start = Math.max(this.from, Math.min(start, this.from + this.length - length));
     this.end = this.start + length;
     this.status.textContent = this.describe(this.start, this.end);
     this.resetButton.disabled = length === this.length;

@@ -6,7 +6,8 @@
 /**
  * @typedef {object} Data
  * @property {string} title
- * @property {number} duration Of the recording.
+ * @property {number} from The start of the range that was exported.
+ * @property {number} to Its end.
  * @property {number} total Of the outermost calls.
  * @property {string[]} warnings What the trace lacks.
  * @property {string[]} omissions What the page leaves out of it.
@@ -70,7 +71,7 @@ function timelineRows({ name, spans, details, pins }, functions) {
     const [depth, step, length, number, kind] = spans.slice(index, index + 5);
     const [end, traced, calls] = [(time += step), functions[number], Math.floor(kind / 8)];
     const facts = () => [
-      `${formatTime(length)}, from ${formatMoment(end - length, length)}`,
+      `${formatTime(length)}, from ${formatMoment(end - length, length / 100)}`,
       ...spanFacts(kind % 8, calls, traced, detailsOf.get(index / 5)),
     ];
     while (rows.length <= depth) rows.push({ boxes: [] });

@@ -12,7 +12,7 @@ function showHeader(data, functions) {
   const title = find("#title", HTMLElement);
   title.textContent = title.title = data.title;
   const counts = [formatCount(sum("calls"), "call"), formatCount(data.tracks.length, "task")];
-  find("#summary", HTMLElement).textContent = [formatTime(data.duration), ...counts].join(" · ");
+  find("#summary", HTMLElement).textContent = [formatTime(data.to - data.from), ...counts].join(" · ");
   const flaws = [
     formatCount(sum("unwound"), "unwound call"),
     formatCount(sum("open"), "open call"),
@@ -34,12 +34,14 @@ function main() {
 
   const trackRows = data.tracks.flatMap((track) => timelineRows(track, functions));
   const timeline = new Chart("timeline", trackRows, {
-    length: trackRows.reduce((end, { boxes }) => Math.max(end, boxes.at(-1)?.end ?? 0), data.duration),
+    from: data.from,
+    to: trackRows.reduce((end, { boxes }) => Math.max(end, boxes.at(-1)?.end ?? 0), data.to),
     hasAxis: true,
     describe: (start, end) => `${formatTime(end - start)} from ${formatMoment(start, (end - start) / 10)}`,
   });
   const flames = new Chart("flames", flameRows(data, functions), {
-    length: data.total,
+    from: 0,
+    to: data.total,
     hasAxis: false,
     describe: (start, end) => `${formatTime(end - start)} (${formatShare(end - start, data.total)})`,
   });

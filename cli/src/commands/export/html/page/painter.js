@@ -79,13 +79,16 @@ class Painter {
     }
     let index = firstEndingFrom(boxes, this.start);
     while (index < boxes.length && boxes[index].start <= this.end) {
-      // Of the boxes that end within a pixel, one that is flawed or sought stands for all.
+      // The boxes that end within one pixel are drawn as one.
       let box = boxes[index];
-      const next = firstEndingFrom(boxes, box.start + 1 / this.scale, index + 1);
-      for (index++; index < next; index++) {
-        if (prominence(boxes[index]) > prominence(box)) box = boxes[index];
+      let covered = 0;
+      const column = Math.floor((box.start - this.start) * this.scale);
+      const next = firstEndingFrom(boxes, this.start + (column + 1.5) / this.scale, index + 1);
+      for (; index < next; index++) {
+        covered += lengthOf(boxes[index]) * this.scale;
+        if (outranks(boxes[index], box)) box = boxes[index];
       }
-      if (heading === undefined) this.box(box, y);
+      if (heading === undefined) this.box(box, y, covered);
       else this.pin(box, y);
     }
   }
@@ -93,13 +96,14 @@ class Painter {
   /**
    * @param {Box} box
    * @param {number} y
+   * @param {number} covered How many pixels it really takes. A sliver is drawn faintly.
    */
-  box({ start, end, label, traced, isMerged, isFlawed }, y) {
-    const left = this.x(start);
-    const room = this.x(end) - left;
+  box({ start, end, label, traced, isMerged, isFlawed }, y, covered) {
+    const left = Math.floor(this.x(start));
+    const room = Math.floor(this.x(end)) - left;
     const width = room > 3 ? room - 1 : Math.max(room, 1);
     const isLit = traced?.isMatch ?? false;
-    this.pen.globalAlpha = isMerged && isLit ? 0.5 : 1;
+    this.pen.globalAlpha = covered < 0.2 ? 0.35 : isMerged && isLit ? 0.55 : 1;
     this.fill(traced && isLit ? traced.colour : this.theme.line, left, y, width, ROW_HEIGHT - 1);
     this.pen.globalAlpha = 1;
     if (isFlawed) this.fill(this.theme.flaw, left, y + ROW_HEIGHT - 3, width, 2);
@@ -146,6 +150,16 @@ class Painter {
 }
 
 /** @param {Box} box */
-function prominence(box) {
-  return Number(box.isFlawed) + 2 * Number(box.traced?.isMatch ?? false);
+function lengthOf({ start, end }) {
+  return end - start;
+}
+
+/**
+ * Which of two boxes should have a pixel: the one that is sought, else flawed, else longer.
+ * @param {Box} box
+ * @param {Box} rival
+ */
+function outranks(box, rival) {
+  const sought = Number(box.traced?.isMatch) - Number(rival.traced?.isMatch);
+  return (sought || Number(box.isFlawed) - Number(rival.isFlawed) || lengthOf(box) - lengthOf(rival)) > 0;
 }
