@@ -1,5 +1,7 @@
 //! `replay`, `report`, `export` and `info`, on traces whose contents are known exactly.
 
+mod exports;
+
 use std::fs::File;
 use std::process::Command;
 
