@@ -32,6 +32,12 @@ fn the_page_shows_calls_flaws_and_odd_names_and_follows_mouse_and_keys() {
     let (browser, folder) = (&mut Browser::start(), sample());
     show(browser, &folder, "html");
     assert_eq!(browser.text("#summary"), "50.0 µs · 6 calls · 3 tasks");
+    assert_eq!(browser.eval("$('select').options[2].text"), "task 9 · pid 10 · tid 10");
+    let names = r#"["<a::B<c::D<u8>> as e::F<fn() -> u8>>::g::<u8>", "a::b<int>::c(d::e, int)", "a::b::{closure#0}"]"#;
+    assert_eq!(
+        browser.eval(&format!("{names}.map(briefly)")),
+        json!(["B::g", "b::c", "b::{closure#0}"])
+    );
     let notices = browser.text("#notices");
     assert!(notices.contains("events lost: 7"), "{notices}");
     assert!(notices.contains("1 unwound call, 1 open call, 1 throttled function"), "{notices}");

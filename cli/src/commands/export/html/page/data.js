@@ -52,6 +52,7 @@ function readFunctions(data) {
       ...{ name, calls, unwound, open, total, self, p50, p99, max, maxStart },
       isThrottled: throttled > 0,
       flaws: flaws.filter(Boolean).join(", "),
+      brief: briefly(name),
       colour: colourOf(name),
       isMatch: true,
     };
@@ -100,7 +101,7 @@ function timelineRows({ name, spans, details, pins }, functions) {
 function spanFacts(bits, calls, traced, details = "") {
   const subject = calls > 1 ? "Holds a call that" : "This call";
   return [
-    details,
+    details.replace(/(, )?\(end\)=(open|unwound)/, ""),
     bits & RUN ? `The longest is of ${traced.name}` : "",
     !(bits & RUN) && calls > 1 ? `Holds ${formatCount(calls - 1, "merged call")}` : "",
     bits & UNWOUND ? `${subject} was unwound by a jump or an exception` : "",

@@ -1,6 +1,6 @@
 "use strict";
 // Numbers and names as the page shows them. Text from a trace only ever becomes text nodes.
-/* exported formatTime, formatMoment, formatCount, formatShare, colourOf, element, find */
+/* exported formatTime, formatMoment, formatCount, formatShare, briefly, colourOf, element, find */
 
 /** @param {number} time */
 function unitOf(time) {
@@ -43,6 +43,21 @@ function formatCount(count, noun) {
  */
 function formatShare(part, whole) {
   return `${((100 * part) / Math.max(whole, 1)).toFixed(1)}%`;
+}
+
+/**
+ * The last two parts of a Rust or C++ path, without generic arguments or parameters.
+ * @param {string} name
+ */
+function briefly(name) {
+  if (!name.includes("::") || name.includes("operator")) return name;
+  let brief = name.replaceAll("->", "");
+  for (let before = ""; before !== brief; ) {
+    before = brief;
+    brief = brief.replace(/(?<=\w)(::)?<[^<>]*>|\([^()]*\)/g, "");
+  }
+  const parts = brief.replace(/^<&?(?:mut )?([^<>]*?)(?: as [^<>]*)?>/, "$1").split("::");
+  return parts.slice(-2).join("::");
 }
 
 /**

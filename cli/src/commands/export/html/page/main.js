@@ -26,6 +26,27 @@ function showHeader(data, functions) {
   );
 }
 
+/**
+ * Fills the menu that scrolls the timeline to a task, and has it follow the scrolling.
+ * @param {Chart} timeline
+ */
+function listTasks({ rows, scroller }) {
+  const menu = find("#timeline select", HTMLSelectElement);
+  const tops = rows.flatMap(({ heading }, row) => {
+    if (heading === undefined) return [];
+    menu.add(new Option(heading));
+    return [row * ROW_HEIGHT];
+  });
+  menu.hidden = tops.length < 2;
+  menu.addEventListener("change", () => (scroller.scrollTop = tops[menu.selectedIndex]));
+  scroller.addEventListener("scroll", () => {
+    const { scrollTop, clientHeight } = scroller;
+    const top = tops[menu.selectedIndex];
+    if (top >= scrollTop && top < scrollTop + clientHeight) return;
+    menu.selectedIndex = tops.filter((other) => other <= scrollTop).length - 1;
+  });
+}
+
 function main() {
   /** @type {Data} */
   const data = JSON.parse(find("#data", HTMLScriptElement).text);
@@ -39,6 +60,7 @@ function main() {
     hasAxis: true,
     describe: (start, end) => `${formatTime(end - start)} from ${formatMoment(start, (end - start) / 10)}`,
   });
+  listTasks(timeline);
   const flames = new Chart("flames", flameRows(data, functions), {
     from: 0,
     to: data.total,

@@ -109,7 +109,8 @@ class Painter {
     if (isFlawed) this.fill(this.theme.flaw, left, y + ROW_HEIGHT - 3, width, 2);
     const characters = Math.floor((width - 8) / this.characterWidth);
     if (characters >= 3) {
-      const text = label.length > characters ? `${label.slice(0, characters - 1)}…` : label;
+      const name = label.length > characters && label === traced?.name ? traced.brief : label;
+      const text = name.length > characters ? `${name.slice(0, characters - 1)}…` : name;
       const colour = !isLit ? this.theme.faint : isMerged ? this.theme.text : "#151a23";
       this.write(colour, text, Math.max(left, 0) + 4, y + ROW_HEIGHT / 2);
     }

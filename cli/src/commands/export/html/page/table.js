@@ -51,7 +51,9 @@ class Table {
   search(text) {
     const sought = text.trim().toLowerCase();
     const matches = (/** @type {string} */ words) => words.toLowerCase().includes(sought);
-    this.found = this.functions.filter(({ name, flaws }) => matches(name) || matches(flaws.replace(/\d/g, "")));
+    this.found = this.functions.filter(({ name, brief, flaws }) => {
+      return [name, brief, flaws.replace(/\d/g, "")].some(matches);
+    });
     this.chosen = undefined;
     this.fill();
   }
@@ -63,7 +65,7 @@ class Table {
     });
     const sign = isDescending ? -1 : 1;
     this.found = [...this.found].sort((a, b) => {
-      return sign * (key === "name" ? a.name.localeCompare(b.name) : a[key] - b[key]);
+      return sign * (key === "name" ? a.brief.localeCompare(b.brief) : a[key] - b[key]);
     });
     this.body.replaceChildren();
     this.extend();
@@ -81,8 +83,10 @@ class Table {
   row(traced) {
     const swatch = element("i");
     swatch.style.background = traced.colour;
-    const flaws = traced.flaws ? [element("span", [`[${traced.flaws}]`], "flaw")] : [];
-    const name = element("td", [swatch, ...flaws, traced.name]);
+    const label = element("span", [traced.brief], traced.flaws && "flawed");
+    const flaws = element("span", [traced.flaws], "flaw");
+    flaws.title = traced.flaws;
+    const name = element("td", [swatch, label, flaws]);
     name.title = traced.name;
     const shares = [traced.total, traced.self].map((time) => {
       const cell = element("td", [formatTime(time)], "share");
