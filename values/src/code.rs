@@ -39,6 +39,22 @@ impl Written {
     }
 }
 
+/// The registers whose values on entry `code` is sure to use, going by its first instructions.
+pub(crate) fn read_on_entry(code: &[u8]) -> Vec<Register> {
+    let (mut read, mut written, mut factory) =
+        (Vec::new(), Vec::new(), InstructionInfoFactory::new());
+    let instructions = Decoder::new(64, code, DecoderOptions::NONE).into_iter();
+    for instruction in instructions.take_while(|it| it.flow_control() == FlowControl::Next) {
+        let uses = factory.info(&instruction).used_registers().iter();
+        let uses = uses.filter_map(|used| Some((number(used.register())?, used.access())));
+        // What changes part of a register also counts as reading it, so only pure reads tell.
+        let (reads, writes): (Vec<_>, Vec<_>) = uses.partition(|it| it.1 == OpAccess::Read);
+        read.extend(reads.into_iter().map(|it| it.0).filter(|it| !written.contains(it)));
+        written.extend(writes.into_iter().map(|it| it.0));
+    }
+    read
+}
+
 fn number(register: iced_x86::Register) -> Option<Register> {
     use iced_x86::Register::{R8, R9, RAX, RCX, RDI, RDX, RSI};
     Some(match register.full_register() {

@@ -58,7 +58,7 @@ impl<'a> Decoder<'a> {
                 };
             }
         }
-        if !bytes.is_empty() && bytes.iter().all(Option::is_none) {
+        if !variable.of.leaves().is_empty() && bytes.iter().all(Option::is_none) {
             return Value::Unavailable;
         }
         self.part(&variable.of, View { bytes: &bytes, at }, 0)

@@ -5,11 +5,12 @@
 //! to its unit is taken to keep the convention only if none of its parameters has vanished.
 
 use std::collections::{BTreeMap, HashMap};
+use std::ops::Range;
 
 use fgraph_session::plan::Register;
 use fgraph_symbols::{Image, Site, SiteKind};
 
-use crate::code::Written;
+use crate::code::{Written, read_on_entry};
 use crate::dwarf::{Declared, Origin, Parameter, declarations};
 use crate::layout::Layout;
 use crate::place::{Assignment, Convention, Piece, Place, Source};
@@ -59,54 +60,110 @@ impl Signature {
     fn new(image: &Image, site: &Site, declared: Declared) -> Self {
         let function = image.function_of(site);
         let assigned = assignment(&declared, function.symbol);
-        let Declared { origin, is_external, is_variadic, parameters, result, .. } = declared;
-        let prefers_convention = origin == Origin::Gcc || origin == Origin::Clang && is_external;
         let intact = intact_at(image, site);
-
-        let variable = |(index, parameter): (usize, Parameter)| {
-            let Parameter { name, of, is_live, stated } = parameter;
-            // LLVM lets callers pass anything for a parameter that is not used.
-            let conventional = (assigned.as_ref().and_then(|it| it.parameters[index].clone()))
-                .filter(|_| is_live || origin == Origin::Gcc || of.size == 0);
-            let place =
-                if prefers_convention { conventional.or(stated) } else { stated.or(conventional) };
-            let name = if name.is_empty() { format!("arg{}", index + 1) } else { name };
-            Variable { name, of, place: intact(place.unwrap_or_default()) }
+        let read = body(image, site).map(read_on_entry).unwrap_or_default();
+        let variable = |(index, Parameter { name, of, .. }): (usize, &Parameter)| {
+            let place = match assigned.as_ref().and_then(|it| it.parameters[index].clone()) {
+                Some(place) => passed(&declared, index, place, &read),
+                None => stated(&declared, index, function.symbol),
+            };
+            let name = if name.is_empty() { format!("arg{}", index + 1) } else { name.clone() };
+            Variable { name, of: of.clone(), place: intact(place) }
         };
-        let parameters = parameters.into_iter().enumerate().map(variable).collect();
-
-        let mut place = assigned.as_ref().and_then(|it| it.result.clone()).unwrap_or_default();
-        if !prefers_convention {
-            // LLVM drops a result that its callers know or ignore.
-            let written =
-                image.code(function.address, function.size).map_or(Written::ALL, |code| {
-                    Written::by(
-                        code.get(
-                            (site.address - site.function) as usize + usize::from(site.length)..,
-                        )
-                        .unwrap_or_default(),
-                    )
-                });
-            place.0.retain(|piece| match piece.source {
-                Source::Register(register) => {
-                    written.has(register)
-                        || register.as_vector().is_some() && takes_vectors(&assigned)
-                }
-                _ => true,
-            });
-        }
-        let result =
-            (result.size > 0).then(|| Variable { name: "retval".into(), of: result, place });
+        let parameters = declared.parameters.iter().enumerate().map(variable).collect();
+        let place = returned(image, site, &declared, assigned.as_ref()).unwrap_or_default();
+        let Declared { result: of, is_variadic, .. } = declared;
+        let result = (of.size > 0).then(|| Variable { name: "retval".into(), of, place });
         let is_whole = |it: &Assignment| it.parameters.iter().all(Option::is_some);
         Self { parameters, result, convention: assigned.filter(is_whole), is_variadic }
     }
 }
 
+/// What is left of a parameter's conventional `place`. LLVM lets callers pass anything for what a
+/// function does not read, and then states no location on entry, or that of a later value.
+/// It states none for some that it uses too, which the code must show to be `read`.
+fn passed(declared: &Declared, index: usize, mut place: Place, read: &[Register]) -> Place {
+    let Parameter { is_live, stated, .. } = &declared.parameters[index];
+    let is_defined = *is_live && !stated.place.contradicts(&place);
+    let is_stated = |&Piece { offset, size, source }: &Piece| {
+        let overlaps = |bytes: &Range<usize>| bytes.start < offset + size && offset < bytes.end;
+        !matches!(source, Source::Register(_)) || stated.live.iter().any(overlaps)
+    };
+    let is_used =
+        |piece: &Piece| matches!(piece.source, Source::Register(it) if read.contains(&it));
+    place
+        .0
+        .retain(|it| declared.origin == Origin::Gcc || is_defined && is_stated(it) || is_used(it));
+    place
+}
+
+/// Where a parameter is, by the debug information alone.
+fn stated(declared: &Declared, index: usize, symbol: &[u8]) -> Place {
+    const HOME_AREA: i64 = 32;
+    let all = || declared.parameters.iter().flat_map(|parameter| &parameter.stated.place.0);
+    let mut place = declared.parameters[index].stated.place.clone();
+    place.0.retain(|piece| match piece.source {
+        // Under `ms_abi` it is the prologue that fills the first words on the stack.
+        Source::Memory(Register::STACK, ..HOME_AREA) => {
+            declared.origin == Origin::Rustc || is_clone(symbol)
+        }
+        // One of two that share a register has been assigned the other's value.
+        Source::Register(_) if declared.origin != Origin::Gcc => {
+            all().filter(|other| other.source == piece.source).count() == 1
+        }
+        _ => true,
+    });
+    place
+}
+
+fn returned(
+    image: &Image,
+    site: &Site,
+    declared: &Declared,
+    assigned: Option<&Assignment>,
+) -> Option<Place> {
+    let function = image.function_of(site);
+    if declared.origin == Origin::Gcc && is_clone(function.symbol) {
+        // A clone for constant arguments keeps its result. The other kinds may drop it.
+        let keeps_result = clone_suffixes(function.symbol).all(|suffix| suffix == b"constprop");
+        return Convention::C.assign(&[], &declared.result).result.filter(|_| keeps_result);
+    }
+    let mut place = assigned?.result.clone()?;
+    if declared.origin == Origin::Rustc || declared.origin == Origin::Clang && !declared.is_external
+    {
+        // LLVM drops a result that its callers know or ignore.
+        let written = body(image, site).map_or(Written::ALL, Written::by);
+        // An argument may be returned where it is.
+        let arguments = assigned?.parameters.iter().flatten().flat_map(|place| &place.0);
+        place.0.retain(|piece| match piece.source {
+            Source::Register(register) if !written.has(register) => {
+                arguments.clone().any(|argument| argument.source == piece.source)
+            }
+            _ => true,
+        });
+    }
+    Some(place)
+}
+
+/// The function's code, without a site that precedes its prologue.
+fn body<'a>(image: &'a Image, site: &Site) -> Option<&'a [u8]> {
+    let function = image.function_of(site);
+    let start = match site.kind {
+        SiteKind::Mcount { .. } => function.address,
+        _ => site.address + u64::from(site.length),
+    };
+    image.code(start, (function.address + function.size).checked_sub(start)?)
+}
+
 /// Whether the compiler made this function from another, as in `parse.isra.0`.
 pub(crate) fn is_clone(symbol: &[u8]) -> bool {
+    clone_suffixes(symbol).next().is_some()
+}
+
+fn clone_suffixes(symbol: &[u8]) -> impl Iterator<Item = &[u8]> {
     const SUFFIXES: [&[u8]; 6] =
         [b"isra", b"part", b"constprop", b"specialized", b"argprom", b"resume"];
-    symbol.split(|&byte| byte == b'.').skip(1).any(|suffix| SUFFIXES.contains(&suffix))
+    symbol.split(|&byte| byte == b'.').skip(1).filter(|suffix| SUFFIXES.contains(suffix))
 }
 
 /// What the calling convention says, unless the function may not keep to it.
@@ -119,7 +176,7 @@ fn assignment(declared: &Declared, symbol: &[u8]) -> Option<Assignment> {
     let [c, rust] = [Convention::C, Convention::Rust].map(|it| it.assign(&types, result));
     let agrees = |assigned: &Assignment| {
         parameters.iter().zip(&assigned.parameters).all(|(parameter, place)| {
-            !parameter.stated.as_ref().zip(place.as_ref()).is_some_and(|(a, b)| a.contradicts(b))
+            !place.as_ref().is_some_and(|place| parameter.stated.place.contradicts(place))
         })
     };
     let are_all_live = parameters.iter().all(|it| it.is_live || it.of.size == 0);
@@ -134,12 +191,6 @@ fn assignment(declared: &Declared, symbol: &[u8]) -> Option<Assignment> {
         }
         Origin::Rustc => Some(rust).filter(agrees),
     }
-}
-
-fn takes_vectors(assigned: &Option<Assignment>) -> bool {
-    let places = assigned.iter().flat_map(|it| it.parameters.iter().flatten());
-    let mut pieces = places.flat_map(|place| &place.0);
-    pieces.any(|piece| piece.source == Source::Register(Register::vector(0)))
 }
 
 /// Takes from a place on entry what the prologue has overwritten by the time of `site`.

@@ -15,7 +15,7 @@ pub struct Mode {
     command: &'static str,
 }
 
-const fn mode(name: &'static str, command: &'static str) -> Mode {
+pub const fn mode(name: &'static str, command: &'static str) -> Mode {
     Mode { name, command }
 }
 

@@ -9,5 +9,7 @@ mod header;
 mod losses;
 mod process;
 mod sandbox;
+mod steering;
 mod trace;
 mod windows;
+mod values;

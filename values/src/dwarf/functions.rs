@@ -5,10 +5,9 @@ use std::collections::{BTreeMap, HashMap};
 use fgraph_symbols::{Image, Site, SiteKind};
 use gimli::constants::*;
 
-use super::locations::Entrance;
+use super::locations::{Entrance, Stated};
 use super::types::Types;
 use super::{Node, for_each_unit};
-use crate::place::Place;
 use crate::types::Type;
 
 /// The compiler, which decides what can be taken for granted.
@@ -34,8 +33,7 @@ pub(crate) struct Parameter {
     pub of: Type,
     /// Whether it has a location at any point. If not, the optimiser may have removed it.
     pub is_live: bool,
-    /// Its location on entry, as far as one is stated that holds there.
-    pub stated: Option<Place>,
+    pub stated: Stated,
 }
 
 /// The declarations of the functions that `sites` gives by address.
@@ -115,7 +113,7 @@ fn declare(function: Node, site: &Site, origin: Origin, types: &mut Types) -> Op
         }
         parameters.push(Parameter {
             is_live: instance.is_some_and(|it| it.own(DW_AT_location).is_some()),
-            stated: instance.and_then(|&it| entrance.place_of(it, of.size)),
+            stated: instance.and_then(|&it| entrance.stated(it, of.size)).unwrap_or_default(),
             name,
             of,
         });

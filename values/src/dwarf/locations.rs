@@ -1,6 +1,6 @@
 //! The stated locations of parameters, where they hold before the prologue.
 
-use std::ops::RangeInclusive;
+use std::ops::{Range, RangeInclusive};
 
 use fgraph_session::plan::Register;
 use gimli::constants::*;
@@ -8,6 +8,15 @@ use gimli::{AttributeValue, Expression, Operation, RawLocListEntry, X86_64};
 
 use super::{Node, Slice};
 use crate::place::{INTEGER_ARGUMENTS, Piece, Place, Source};
+
+/// What the debug information says of a parameter on entry.
+#[derive(Default)]
+pub(crate) struct Stated {
+    /// Where it is, as far as that holds before the prologue and can be read.
+    pub place: Place,
+    /// The bytes that are said to be somewhere, readable or not.
+    pub live: Vec<Range<usize>>,
+}
 
 /// The start of a function, up to its first instruction that does anything.
 pub(super) struct Entrance {
@@ -29,33 +38,41 @@ impl Entrance {
         Self { addresses, frame_base }
     }
 
-    pub fn place_of(&self, parameter: Node, size: usize) -> Option<Place> {
-        if let Some(bits) = parameter.constant(DW_AT_const_value) {
-            return Some(Place::whole(size, Source::Constant(bits))).filter(|_| size <= 16);
+    pub fn stated(&self, parameter: Node, size: usize) -> Option<Stated> {
+        if let Some(bits) = parameter.constant(DW_AT_const_value).filter(|_| size <= 16) {
+            let place = Place::whole(size, Source::Constant(bits));
+            return Some(Stated { place, live: Vec::new() });
         }
         let (expression, is_at_entrance) = match parameter.own(DW_AT_location)? {
             AttributeValue::Exprloc(expression) => (expression, false),
             list => (self.first_in_list(parameter, list)?, true),
         };
+        let mut stated = Stated::default();
+        let mut add = |bytes: Range<usize>, operations: &[Operation<Slice>]| {
+            let source = self.source(operations, is_at_entrance).filter(|_| bytes.end <= size);
+            stated.place.0.extend(source.and_then(|it| piece(bytes.start, bytes.len(), it)));
+            let is_constant = matches!(
+                operations,
+                [] | [Operation::UnsignedConstant { .. } | Operation::SignedConstant { .. }, _]
+            );
+            stated.live.extend((!is_constant).then_some(bytes));
+        };
         let mut operations = expression.operations(parameter.unit.encoding());
-        let (mut pieces, mut offset, mut pending) = (Vec::new(), 0, Vec::new());
+        let (mut offset, mut pending) = (0, Vec::new());
         while let Some(operation) = operations.next().ok()? {
             if let Operation::Piece { size_in_bits, bit_offset } = operation {
-                let size =
-                    u16::try_from(size_in_bits / 8).ok().filter(|_| size_in_bits % 8 == 0)?;
-                let source = self.source(&pending, is_at_entrance).filter(|_| bit_offset.is_none());
-                pieces.extend(source.and_then(|it| piece(offset, size.into(), it)));
+                let is_whole = size_in_bits % 8 == 0 && bit_offset.is_none();
+                let size = u16::try_from(size_in_bits / 8).ok().filter(|_| is_whole)?;
+                add(offset..offset + usize::from(size), &std::mem::take(&mut pending));
                 offset += usize::from(size);
-                pending.clear();
             } else {
                 pending.push(operation);
             }
         }
         if offset == 0 {
-            pieces.extend(piece(0, size, self.source(&pending, is_at_entrance)?));
+            add(0..size, &pending);
         }
-        pieces.retain(|piece| piece.offset + piece.size <= size);
-        (!pieces.is_empty()).then_some(Place(pieces))
+        Some(stated)
     }
 
     /// gcc describes a parameter that is changed at once with an empty range, which only the raw

@@ -1,0 +1,70 @@
+//! One call for each kind of value. Above each function is how `replay` must show its call.
+
+use std::hint::black_box as hide;
+use std::num::NonZeroU32;
+
+#[derive(Clone, Copy)]
+enum Colour { Red, Green }
+#[derive(Clone, Copy)]
+struct Point { x: i32, y: f64 }
+#[derive(Clone, Copy)]
+struct Rgb { r: u8, g: u8, b: u8 }
+#[derive(Clone, Copy)]
+struct Large { a: u64, b: u64, name: &'static str }
+
+//> kinds::v_integers(a=-1, b=65535, c=-3, d=18446744073709551615) = -7
+#[inline(never)]
+fn v_integers(a: i8, b: u16, c: i32, d: u64) -> i32 { hide((a, b, c, d)); hide(-7) }
+//> kinds::v_scalars(yes=true, letter="é", x=1.5, y=-0.25) = 1.25
+#[inline(never)]
+fn v_scalars(yes: bool, letter: char, x: f32, y: f64) -> f64 { hide((yes, letter)); f64::from(x) + y }
+//> kinds::v_enum(colour=Green) = Red
+#[inline(never)]
+fn v_enum(colour: Colour) -> Colour { hide(colour); hide(Colour::Red) }
+//> kinds::v_str(text="hello", empty="") = "ello"
+#[inline(never)]
+fn v_str<'a>(text: &'a str, empty: &str) -> &'a str { hide(empty); &text[1..] }
+//> kinds::v_slices(few=[1, -2, 3], many=[7, 7, 7, 7, 7, 7, 7, 7, 7, 7, 7, 7, 7, 7, 7, 7, ...]) = [-2, 3]
+#[inline(never)]
+fn v_slices<'a>(few: &'a [i32], many: &[u8]) -> &'a [i32] { hide(many); &few[1..] }
+//> kinds::v_options(a=Some(3), b=None, c=Some(2.5)) = Some(4)
+#[inline(never)]
+fn v_options(a: Option<u32>, b: Option<u8>, c: Option<f64>) -> Option<u32> { hide((b, c)); Some(a? + 1) }
+//> kinds::v_niches(a=Some(true), b=None, c=Some("x")) = None
+#[inline(never)]
+fn v_niches(a: Option<bool>, b: Option<NonZeroU32>, c: Option<&str>) -> Option<char> { hide((a, b, c)); hide(None) }
+//> kinds::v_pointers(p=0x1234, f=kinds::v_enum) = 0x1238
+#[inline(never)]
+fn v_pointers(p: *const u32, f: fn(Colour) -> Colour) -> *const u32 { hide(f); p.wrapping_add(1) }
+//> kinds::v_pair(p={x=1, y=2.0}, arg2={}, t={0=3, 1=4}) = {x=8, y=2.0}
+#[inline(never)]
+fn v_pair(p: Point, _: (), t: (u8, u16)) -> Point { Point { x: p.x + i32::from(t.0) + i32::from(t.1), y: hide(p.y) } }
+//> kinds::v_small(c={r=1, g=2, b=3}, n=4) = {r=3, g=2, b=4}
+#[inline(never)]
+fn v_small(c: Rgb, n: u8) -> Rgb { hide(c.r); Rgb { r: c.b, g: c.g, b: n } }
+//> kinds::v_large(l={a=1, b=2, name="big"}, n=5) = {a=6, b=2, name="big"}
+#[inline(never)]
+fn v_large(l: Large, n: u64) -> Large { hide(&l); Large { a: l.a + n, ..l } }
+//> kinds::v_stack(a=1, b=2, c=3, d=4, e=5, text="split", f=6) = 26
+#[inline(never)]
+fn v_stack(a: u64, b: u64, c: u64, d: u64, e: u64, text: &str, f: u64) -> u64 { a + b + c + d + e + f + hide(text).len() as u64 }
+//> v_foreign(a=1, b=2.0) = 3.0
+#[no_mangle]
+#[inline(never)]
+extern "C" fn v_foreign(a: i32, b: f64) -> f64 { f64::from(a) + b }
+
+fn main() {
+    hide(v_integers(hide(-1), hide(65535), hide(-3), hide(u64::MAX)));
+    hide(v_scalars(hide(true), hide('é'), hide(1.5), hide(-0.25)));
+    hide(v_enum(hide(Colour::Green)));
+    hide(v_str(hide("hello"), hide("")));
+    hide(v_slices(hide(&[1, -2, 3]), hide(&[7; 20])));
+    hide(v_options(hide(Some(3)), hide(None), hide(Some(2.5))));
+    hide(v_niches(hide(Some(true)), hide(None), hide(Some("x"))));
+    hide(v_pointers(hide(0x1234 as _), hide(v_enum)));
+    hide(v_pair(hide(Point { x: 1, y: 2.0 }), (), hide((3, 4))));
+    hide(v_small(hide(Rgb { r: 1, g: 2, b: 3 }), hide(4)));
+    hide(v_large(hide(Large { a: 1, b: 2, name: "big" }), hide(5)));
+    hide(v_stack(hide(1), hide(2), hide(3), hide(4), hide(5), hide("split"), hide(6)));
+    hide(v_foreign(hide(1), hide(2.0)));
+}
