@@ -170,7 +170,8 @@ macro_rules! markable {
 markable! {
     1: (bool) => |&truth| truth as u64;
     4: (i8), (i16), (i32), (i64), (isize) => |&number| number as u64;
-    5: (u8), (u16), (u32), (u64), (usize) => |&number| number as u64;
+    5: (u8), (u16), (u32), (usize) => |&number| number as u64;
+    5: (u64) => |&number| number;
     6: (f32) => |number| number.to_bits() as u64;
     7: (f64) => |number| number.to_bits();
     8: for<T> (*const T), for<T> (*mut T) => |&pointer| pointer as u64;
