@@ -11,7 +11,7 @@ const _: () =
     assert!(Import::FIRST_ADDRESS == FIRST_THUNK as u64 && Import::SPACING == THUNK_SIZE as u64);
 
 /// These save their return address, to return there later or twice, or look at where it is.
-const UNTIMED: [&str; 20] = [
+const UNTIMED: [&str; 19] = [
     "_Unwind_Backtrace",
     "_Ux86_64_getcontext",
     "__backtrace",
@@ -20,7 +20,6 @@ const UNTIMED: [&str; 20] = [
     "__vfork",
     "_setjmp",
     "backtrace",
-    "dl_iterate_phdr",
     "dlmopen",
     "dlopen",
     "dlsym",

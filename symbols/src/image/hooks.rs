@@ -63,11 +63,15 @@ impl Hook {
 
     /// Where the hook's address goes into a register, as clang does to call it several times.
     pub fn loads(&self, code: Region) -> Vec<Reference> {
-        let rip_relative = (0..8).map(|register| [LOAD, register << 3 | 0b101]);
-        rip_relative
+        rip_relative_loads()
             .flat_map(|opcode| references(code, &opcode, &self.slots).collect::<Vec<_>>())
             .collect()
     }
+}
+
+/// The opcodes of `mov displacement(%rip), register`, less the prefix.
+pub(super) fn rip_relative_loads() -> impl Iterator<Item = [u8; 2]> {
+    (0..8).map(|register| [LOAD, register << 3 | 0b101])
 }
 
 /// Only a file that links nothing dynamically, such as a kernel, brings its own hooks.

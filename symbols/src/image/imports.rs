@@ -7,8 +7,9 @@ use object::elf;
 use object::read::elf::Sym;
 
 use super::elf::{Elf, LE};
-use super::functions::is_function;
-use super::hooks::{CALL_THROUGH_SLOT, JUMP_THROUGH_SLOT, relative_targets};
+use super::functions::{FunctionTable, is_function};
+use super::hooks::{CALL_THROUGH_SLOT, JUMP_THROUGH_SLOT, relative_targets, rip_relative_loads};
+use super::loads::Loads;
 use super::{Function, Image};
 
 /// Calls that the toolchain makes for its own ends, and not the source.
@@ -34,8 +35,8 @@ pub struct Import {
     pub address: u64,
     /// The link-time address of the slot.
     pub slot: u64,
-    /// The instructions that read the slot only to call the function: `call *slot(%rip)`, and
-    /// `jmp *slot(%rip)` as in the PLT.
+    /// Where the slot is read only to call the function: the last six bytes of `call *slot(%rip)`,
+    /// of `jmp *slot(%rip)` as in the PLT, or of a `mov` to a register that is only ever called.
     pub uses: Vec<u64>,
     symbol: Range<usize>,
 }
@@ -52,7 +53,7 @@ impl Image {
     /// [`traceable`](Self::traceable) ones.
     pub fn add_library_calls(&mut self) {
         if self.is_traceable() {
-            self.imports = find(&self.file);
+            self.imports = find(&self.file, self.table());
         }
     }
 
@@ -79,7 +80,7 @@ impl Image {
     }
 }
 
-fn find(file: &Elf) -> Vec<Import> {
+fn find(file: &Elf, functions: &FunctionTable) -> Vec<Import> {
     let is_wanted = |name: &[u8]| !PLUMBING.iter().any(|other| other.as_bytes() == name);
     let names: HashMap<u32, &[u8]> = file.imports().filter(|(_, name)| is_wanted(name)).collect();
     let slots: HashMap<u64, &[u8]> = file
@@ -91,11 +92,21 @@ fn find(file: &Elf) -> Vec<Import> {
         .collect();
 
     let mut uses = BTreeMap::<u64, Vec<u64>>::new();
+    let mut loads = Loads::new(file, functions);
     for code in file.code() {
-        let calls = relative_targets(code, CALL_THROUGH_SLOT);
-        for (address, slot) in calls.chain(relative_targets(code, JUMP_THROUGH_SLOT)) {
-            if slots.contains_key(&slot) {
+        for opcode in [CALL_THROUGH_SLOT, JUMP_THROUGH_SLOT] {
+            for (address, slot) in
+                relative_targets(code, opcode).filter(|(_, slot)| slots.contains_key(slot))
+            {
                 uses.entry(slot).or_default().push(address);
+            }
+        }
+        for opcode in rip_relative_loads() {
+            for (address, slot) in relative_targets(code, &opcode) {
+                // A load begins one byte earlier, with its prefix.
+                if slots.contains_key(&slot) && loads.is_only_called(address.wrapping_sub(1)) {
+                    uses.entry(slot).or_default().push(address);
+                }
             }
         }
     }
