@@ -23,6 +23,7 @@ pub const PG: Mode = mode("gcc-pg", "gcc -O2 -pg");
 pub const FENTRY: Mode = mode("gcc-fentry", "gcc -O2 -pg -mfentry");
 pub const PATCH: Mode = mode("gcc-patch", "gcc -O2 -fpatchable-function-entry=5");
 pub const CYG: Mode = mode("gcc-cyg", "gcc -O2 -finstrument-functions");
+pub const CLANG_PATCH: Mode = mode("clang-patch", "clang -O2 -fpatchable-function-entry=5");
 pub const RUST_PATCH: Mode =
     mode("rustc-patch", "rustc -Copt-level=2 -Zpatchable-function-entry=5");
 
@@ -34,7 +35,7 @@ pub const C_MODES: &[Mode] = &[
     mode("gcc-O0-pg", "gcc -O0 -pg"),
     mode("gcc-no-pie", "gcc -O2 -pg -mfentry -fno-pie -no-pie"),
     mode("clang-pg", "clang -O2 -pg"),
-    mode("clang-patch", "clang -O2 -fpatchable-function-entry=5"),
+    CLANG_PATCH,
 ];
 pub const RUST_MODES: &[Mode] =
     &[mode("rustc-mcount", "rustc -Copt-level=2 -Zinstrument-mcount"), RUST_PATCH];

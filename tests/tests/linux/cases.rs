@@ -29,10 +29,11 @@ fn check(file: &str) {
     modes.retain(|mode| (only.is_empty() || is_in(mode, &only)) && !is_in(mode, &not));
     assert!(!modes.is_empty(), "no mode is left");
     let mut is_right = true;
-    for mode in modes {
-        let faults = case.faults(mode, &untraced);
+    let with_libcalls = (modes[0], &["--libcalls"][..]);
+    for (mode, options) in modes.into_iter().map(|mode| (mode, &[][..])).chain([with_libcalls]) {
+        let faults = case.faults(mode, options, &untraced);
         if !faults.is_empty() {
-            println!("{file} [{}] {}", mode.name, faults.join("; "));
+            println!("{file} [{}] {options:?} {}", mode.name, faults.join("; "));
             is_right = false;
         }
     }
@@ -50,15 +51,17 @@ impl Case<'_> {
         (mode.build(&format!("cases/{}", self.file), &flags), libraries("plugins").collect())
     }
 
-    fn faults(&self, mode: Mode, untraced: &Outcome) -> Vec<String> {
+    fn faults(&self, mode: Mode, options: &[&str], untraced: &Outcome) -> Vec<String> {
         let ((program, arguments), sandbox) = (self.build(mode), Sandbox::new());
-        let traced = run(sandbox.recorder(&[], &program).args(arguments));
+        let traced = run(sandbox.recorder(options, &program).args(arguments));
         if (traced.status, &traced.stdout) != (untraced.status, &untraced.stdout) {
             return vec![format!("the program is harmed: {traced:?}, not {untraced:?}")];
         }
         // In this mode g++ reports each call that an exception leaves as if it had returned.
         let hides_unwinding = mode.name == CYG.name && self.file.ends_with(".cpp");
         let header = if hides_unwinding { &self.header.without("ends") } else { &self.header };
+        // A library call comes between a callback and its caller.
+        let header = if options.is_empty() { header } else { &header.without("under") };
         let mut faults = header.faults(&sandbox.trace(&[]));
         faults.extend(sandbox.path("gmon.out").exists().then(|| "gmon.out has appeared".into()));
         faults
