@@ -4,8 +4,9 @@
 //!   | a jump to each hook | a thunk for each site |
 //! ```
 
-use core::ptr::NonNull;
+use core::ops::Range;
 
+use arrayvec::ArrayVec;
 use fgraph_arch_x86_64::site::{self, THUNK_SIZE};
 use fgraph_core::CodeAddress;
 use fgraph_session::{Hook, Site};
@@ -14,17 +15,64 @@ use crate::modules::Module;
 use crate::sys::{self, PAGE};
 use crate::walk::Probe;
 
+const MAX_ISLANDS: usize = 1 << 13;
+
 pub struct Island(usize);
 
+/// What a module has an island for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Purpose {
+    Sites,
+    LibraryCalls,
+}
+
+/// The islands that have been mapped, each after the extent of its module.
+pub struct Islands(ArrayVec<(Range<usize>, Purpose, Range<usize>), MAX_ISLANDS>);
+
+impl Islands {
+    pub const fn new() -> Self {
+        Self(ArrayVec::new_const())
+    }
+
+    /// At least `size` writable bytes near `module`. A library that is loaded again and again
+    /// takes over the island that it had before, for there are few places to put one.
+    pub fn claim(
+        &mut self,
+        module: &Module,
+        purpose: Purpose,
+        size: usize,
+    ) -> Option<Range<usize>> {
+        let (extent, size) = (&module.extent, size.next_multiple_of(PAGE));
+        let former = self.0.iter_mut().find(|(owner, former_purpose, island)| {
+            let is_replaced = owner.start < extent.end && extent.start < owner.end;
+            is_replaced && *former_purpose == purpose && size <= island.len()
+        });
+        if let Some((owner, _, island)) = former {
+            *owner = extent.clone();
+            // SAFETY: the code that led to the island has been unloaded.
+            let is_open =
+                unsafe { sys::protect(island.clone(), libc::PROT_READ | libc::PROT_WRITE) };
+            return is_open.then(|| island.clone());
+        }
+        let start = map_near(module, size)?;
+        // An island that goes unlisted is only never reused.
+        _ = self.0.try_push((extent.clone(), purpose, start..start + size));
+        Some(start..start + size)
+    }
+}
+
 impl Island {
-    pub fn build(module: &Module, sites: impl Iterator<Item = Site>) -> Option<Self> {
-        let size = ((Hook::ALL.len() + module.sites.len()) * THUNK_SIZE).next_multiple_of(PAGE);
-        let memory = map_near(module, size)?;
-        let start = memory.addr().get();
-        // SAFETY: the memory is new, ours and large enough.
+    pub fn build(
+        islands: &mut Islands,
+        module: &Module,
+        sites: impl Iterator<Item = Site>,
+    ) -> Option<Self> {
+        let size = (Hook::ALL.len() + module.sites.len()) * THUNK_SIZE;
+        let start = islands.claim(module, Purpose::Sites, size)?.start;
+        // SAFETY: the memory is ours and large enough.
         let entries = unsafe {
             core::slice::from_raw_parts_mut(
-                memory.cast::<[u8; THUNK_SIZE]>().as_ptr(),
+                core::ptr::with_exposed_provenance_mut::<[u8; THUNK_SIZE]>(start),
                 size / THUNK_SIZE,
             )
         };
@@ -51,14 +99,14 @@ impl Island {
 }
 
 /// Maps `size` bytes within a jump's reach of `module`: below it, since above a program is its heap.
-pub fn map_near(module: &Module, size: usize) -> Option<NonNull<u8>> {
+fn map_near(module: &Module, size: usize) -> Option<usize> {
     let below = (module.extent.start & !(PAGE - 1)).saturating_sub(size);
     let near =
         (16..31).filter_map(|bits| below.checked_sub(1 << bits)).filter(|&place| place >= LOWEST);
     // A program that is not position-independent has little room below it.
     let far_above = (module.extent.start + (1 << 31) - 2 * size) & !(PAGE - 1);
     let far = (0..16).map(|step| far_above - (step << 24));
-    near.chain(far).find_map(|place| sys::map(Some(place), size))
+    near.chain(far).find_map(|place| sys::map(Some(place), size).map(|_| place))
 }
 
 /// If `instruction` is on an island: an instruction outside at which the stack is as it is there.

@@ -16,7 +16,6 @@ use core::ptr::{with_exposed_provenance, with_exposed_provenance_mut};
 use core::sync::atomic::AtomicU64;
 use core::sync::atomic::Ordering::Relaxed;
 
-use arrayvec::ArrayVec;
 use fgraph_arch_x86_64::detour::keeping_sse;
 use fgraph_arch_x86_64::site;
 use fgraph_arch_x86_64::{Cpu, Registers, is_tracing_on, saving_trampoline};
@@ -25,21 +24,16 @@ use fgraph_core::{Clock, CodeAddress, SlotAddress};
 use fgraph_graph::filter::Verdict;
 use fgraph_session::Header;
 use fgraph_session::extras::{FIRST_THUNK, THUNK_CALL_SIZE, THUNK_SIZE, Thunk};
-use libc::{Elf64_Phdr, PROT_EXEC, PROT_READ, PROT_WRITE};
+use libc::{Elf64_Phdr, PROT_EXEC, PROT_READ};
 
 use crate::instant::Instant;
+use crate::island::Purpose;
 use crate::modules::Module;
 use crate::process::Process;
 use crate::recording::limits;
-use crate::sys::{self, PAGE};
 use crate::thread::Local;
 use crate::walk::Origin;
-use crate::{island, patch};
-
-const MAX_ISLANDS: usize = 1 << 12;
-
-/// The extent of each module that has thunks, and where those are.
-pub type Islands = ArrayVec<(Range<usize>, Range<usize>), MAX_ISLANDS>;
+use crate::{patch, sys};
 
 impl Process {
     /// Hooks the library calls of a module, unless that has been done. The modules that came with
@@ -101,32 +95,15 @@ impl Process {
         module: &Module,
         thunks: impl ExactSizeIterator<Item = Thunk>,
     ) -> Option<Range<usize>> {
-        let island = self.find_room(module, (thunks.len() * THUNK_SIZE).next_multiple_of(PAGE))?;
+        let island =
+            self.islands.claim(module, Purpose::LibraryCalls, thunks.len() * THUNK_SIZE)?;
         // SAFETY: the island is ours, and no code that leads to it is loaded.
         unsafe {
-            sys::protect(island.clone(), PROT_READ | PROT_WRITE).then_some(())?;
             for (place, thunk) in island.clone().step_by(THUNK_SIZE).zip(thunks) {
                 *with_exposed_provenance_mut(place) = code_of(thunk, place, module.bias)?;
             }
             sys::protect(island.clone(), PROT_READ | PROT_EXEC).then_some(island)
         }
-    }
-
-    /// `size` bytes within reach of `module`. A library that is loaded again and again takes over
-    /// the island that it had before.
-    fn find_room(&mut self, module: &Module, size: usize) -> Option<Range<usize>> {
-        let extent = &module.extent;
-        let is_free = |(owner, island): &&mut (Range<usize>, Range<usize>)| {
-            owner.start < extent.end && extent.start < owner.end && size <= island.len()
-        };
-        if let Some((owner, island)) = self.islands.iter_mut().find(is_free) {
-            *owner = extent.clone();
-            return Some(island.clone());
-        }
-        let start = island::map_near(module, size)?.expose_provenance().get();
-        // An island that goes unlisted is only never reused.
-        _ = self.islands.try_push((extent.clone(), start..start + size));
-        Some(start..start + size)
     }
 }
 

@@ -13,7 +13,7 @@ use fgraph_session::plan::is_hooked;
 use fgraph_session::{Header, Hook, Site};
 use libc::{Elf64_Phdr, PROT_EXEC, PROT_READ, PROT_WRITE};
 
-use crate::island::Island;
+use crate::island::{Island, Islands};
 use crate::modules::Module;
 use crate::sys;
 
@@ -27,7 +27,12 @@ pub fn loaded(bias: usize, segments: &[Elf64_Phdr]) -> impl Iterator<Item = (Ran
     })
 }
 
-pub fn prepare_sites(header: &Header, module: &Module, segments: &[Elf64_Phdr]) {
+pub fn prepare_sites(
+    header: &Header,
+    islands: &mut Islands,
+    module: &Module,
+    segments: &[Elf64_Phdr],
+) {
     let sites = || {
         module
             .sites
@@ -35,8 +40,9 @@ pub fn prepare_sites(header: &Header, module: &Module, segments: &[Elf64_Phdr]) 
             .filter_map(|index| Some((Site::unpack(header.sites.get(index)?.load(Relaxed)), index)))
     };
     let needs_island = sites().any(|(site, _)| site.hook != Hook::AsCompiled);
-    let island =
-        needs_island.then(|| Island::build(module, sites().map(|(site, _)| site))).flatten();
+    let island = needs_island
+        .then(|| Island::build(islands, module, sites().map(|(site, _)| site)))
+        .flatten();
     let mut applied = None;
     // The recorder passes over sites that are not ready, so a change of marks is ours to catch.
     while let edition = Some(header.marks_edition.load(SeqCst))

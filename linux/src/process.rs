@@ -8,7 +8,7 @@ use fgraph_core::record::{Cell, Kind};
 use fgraph_core::{Clock, CodeAddress, SlotAddress};
 use fgraph_session::Session;
 
-use crate::libcalls::Islands;
+use crate::island::Islands;
 use crate::modules::Modules;
 use crate::output::{Output, Owner};
 use crate::sys;
@@ -50,7 +50,7 @@ impl Process {
             has_reported_calls: false,
             modules: Modules::new(),
             tasks: Tasks::new(),
-            islands: Islands::new_const(),
+            islands: Islands::new(),
             pid_namespace: 0,
             last_thread: 0,
             last_tried: 0,

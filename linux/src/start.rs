@@ -154,7 +154,7 @@ impl Process {
         if (name.is_empty() || name.contains(&b'/'))
             && let Some(header) = self.ask_recorder(&mut module, name)
         {
-            patch::prepare_sites(header, &module, segments);
+            patch::prepare_sites(header, &mut self.islands, &module, segments);
             markers::turn_on(header, &module, segments);
         }
         self.modules.add(module);
