@@ -102,7 +102,7 @@ impl Output {
                 self.restate(thread);
             }
             undisturbed(&|| self.ring.write::<Cpu>(Mode::OverwriteUnread, header, payload));
-            if header.is(Kind::Entry) {
+            if matches!(header.kind(), Some(Kind::Entry | Kind::Values | Kind::Marker)) {
                 self.restate(thread);
             }
             return;
