@@ -22,7 +22,7 @@ pub struct RangeOptions {
     #[arg(long, value_name = "[+]TIME", value_parser = end)]
     to: Option<End>,
 
-    /// Only the time and the thread of the slowest call of PAT
+    /// Only the time and the thread of the slowest call of PAT; being preempted does not count
     #[arg(long, value_name = "PAT")]
     during_slowest: Option<String>,
 }
@@ -61,8 +61,12 @@ impl RangeOptions {
         (selection.window.from, selection.window.to) = (from, to);
 
         if let Some(pattern) = &self.during_slowest {
-            let mut search =
-                Slowest { ranked: functions_matching(trace, pattern)?, threads, found: None };
+            let mut search = Slowest {
+                ranked: functions_matching(trace, pattern)?,
+                trace,
+                threads,
+                found: None,
+            };
             trace.walk(selection, &mut search)?;
             let none = || format!("the filters and the range leave no call of `{pattern}`");
             let (_, from, to, tid) = search.found.with_context(none)?;
@@ -73,9 +77,10 @@ impl RangeOptions {
 }
 
 struct Slowest<'a> {
+    trace: &'a Trace,
     threads: &'a [u32],
     ranked: Vec<bool>,
-    /// Its duration, start, end and thread.
+    /// Its duration less the time that it was preempted, and its start, end and thread.
     found: Option<(Nanos, Nanos, Nanos, u32)>,
 }
 
@@ -84,7 +89,9 @@ impl Visitor for Slowest<'_> {
         if self.ranked[call.function.0 as usize]
             && (self.threads.is_empty() || self.threads.contains(&call.place.tid))
         {
-            self.found = self.found.max(Some((call.duration, call.start, at.time, call.place.tid)));
+            let preempted = self.trace.off_cpu(call.place.tid, call.start, at.time).preempted;
+            let slowness = Nanos(call.duration.0.saturating_sub(preempted.0));
+            self.found = self.found.max(Some((slowness, call.start, at.time, call.place.tid)));
         }
         Ok(())
     }

@@ -40,6 +40,10 @@ pub struct RecordingOptions {
     #[arg(long, help_heading = "Recording")]
     start_off: bool,
 
+    /// Also record when each thread is off the CPU, if the kernel allows perf events
+    #[arg(long, help_heading = "Recording")]
+    off_cpu: bool,
+
     #[command(flatten)]
     extras: ExtraOptions,
 
@@ -90,6 +94,7 @@ impl RecordingOptions {
             extras,
             throttle: self.throttle,
             start_off: self.start_off,
+            off_cpu: self.off_cpu,
             command: self.command,
         };
         let outcome =

@@ -1,11 +1,12 @@
 //! The flight recorder: rings that overwrite themselves, and are read only for a snapshot.
 
 use std::collections::BTreeMap;
+use std::collections::VecDeque;
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::Context;
-use fgraph_analysis::file::{Ending, FunctionId, Header};
+use fgraph_analysis::file::{Ending, FunctionId, Header, Pause};
 use fgraph_arch_x86_64::Cpu;
 use fgraph_core::record::{Cell, Kind};
 use fgraph_core::{Clock, Ticks};
@@ -22,17 +23,25 @@ use crate::trace_file::TraceFile;
 const ENDED_LANES: usize = 64;
 /// How much of a ring the throttle looks at each time.
 const SAMPLE_CELLS: usize = 1 << 16;
+/// How many of the latest pauses are kept, over all threads.
+const PAUSES: usize = 1 << 16;
 
 pub struct Flight {
     pub destination: Destination,
     pub header: Header,
     pub epoch: Epoch,
     pub throttled: Vec<(FunctionId, Ticks)>,
+    pub pauses: VecDeque<Pause>,
     /// For each lane, the time up to which the throttle has seen it.
     pub sampled: HashMap<usize, Ticks>,
 }
 
 impl Flight {
+    pub fn remember(&mut self, pauses: Vec<Pause>) {
+        self.pauses.extend(pauses);
+        self.pauses.drain(..self.pauses.len().saturating_sub(PAUSES));
+    }
+
     /// Frees the lanes of the processes that ended longest ago, and those with nothing in them.
     pub fn tidy(&self, lanes: &mut Lanes) {
         let mut ended: Vec<_> =
@@ -113,6 +122,7 @@ impl Flight {
         self.throttled
             .iter()
             .for_each(|&(function, time)| file.throttled(function, time, &lanes.catalog));
+        file.pauses(&Vec::from(self.pauses.clone()));
         file.finish(Ending { time: Cpu::now(), ..ending }, &lanes.catalog)
             .context("cannot write the snapshot")
     }

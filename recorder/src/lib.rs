@@ -25,6 +25,7 @@ mod slowest;
 mod spaces;
 mod stream;
 mod switchboard;
+mod switches;
 mod thinning;
 mod throttle;
 mod trace_file;
@@ -62,6 +63,8 @@ pub struct Settings {
     pub throttle: bool,
     /// Whether to hook nothing until told to.
     pub start_off: bool,
+    /// Whether to record context switches, where the kernel allows it.
+    pub off_cpu: bool,
 }
 
 /// The filters that can change during a recording.

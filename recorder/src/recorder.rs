@@ -21,6 +21,7 @@ use crate::segment::{self, Segment};
 use crate::signals::Signals;
 use crate::slowest::Slowest;
 use crate::stream::Stream;
+use crate::switches::Switches;
 use crate::thinning::Thinning;
 use crate::throttle::Throttle;
 use crate::trace_file::TraceFile;
@@ -48,6 +49,7 @@ struct Recorder {
     lanes: Lanes,
     keeper: Keeper,
     throttle: Option<Throttle>,
+    switches: Option<Switches>,
     /// Whether any site has been switched since it was made ready.
     has_switched: bool,
     warnings: Vec<String>,
@@ -120,6 +122,7 @@ impl Recorder {
             extras,
             throttle,
             start_off,
+            off_cpu,
         } = settings;
         let command = command.iter().map(|word| word.as_bytes().into()).collect();
         let header = Header {
@@ -149,15 +152,18 @@ impl Recorder {
                     header,
                     epoch,
                     throttled: Vec::new(),
+                    pauses: Default::default(),
                     sampled: Default::default(),
                 })
             }
         };
         let shared = segment.session.header();
-        let lanes = Lanes::new(
+        let mut lanes = Lanes::new(
             segment.session,
             Catalog::new(shared, filters, extras, requests, !start_off),
         );
+        let switches = off_cpu.then(|| Switches::watch(epoch));
+        let switches = switches.and_then(|it| it.map_err(|why| lanes.catalog.notes.push(why)).ok());
         let throttle = throttle.then(|| Throttle::new(epoch.rate()));
         Ok(Self {
             shared,
@@ -165,6 +171,7 @@ impl Recorder {
             lanes,
             keeper,
             throttle,
+            switches,
             has_switched: false,
             warnings: Vec::new(),
         })
@@ -184,12 +191,14 @@ impl Recorder {
     fn poll(&mut self, is_last: bool) -> usize {
         self.admit();
         let mut cells = 0;
+        let pauses = self.switches.as_mut().map(|it| it.drain(is_last)).unwrap_or_default();
         match &mut self.keeper {
             Keeper::Stream(stream) => {
                 if !self.lanes.catalog.files.is_empty() {
                     stream.file.publish();
                 }
                 let had_failed = stream.file.has_failed();
+                stream.file.pauses(&pauses);
                 cells = stream.drain(&mut self.lanes, self.throttle.as_mut(), is_last);
                 if !had_failed && stream.file.has_failed() {
                     // Nothing more can be kept, so the program may as well run free.
@@ -197,6 +206,7 @@ impl Recorder {
                 }
             }
             Keeper::Flight(flight) => {
+                flight.remember(pauses);
                 flight.tidy(&mut self.lanes);
                 self.throttle
                     .iter_mut()
@@ -344,6 +354,7 @@ impl Recorder {
         let notes = [
             (laneless != 0).then(|| format!("{laneless} calls are missing, of threads beyond the number that can be traced at once")),
             (unpatched != 0).then(|| format!("{unpatched} trace sites could not be patched, so their calls may be missing")),
+            self.switches.as_ref().is_some_and(|it| it.has_overflowed).then(|| "context switches came too fast to keep, so some time off the CPU is missing".into()),
             is_notable.then(|| format!("threads waited {} ms in all for the recorder, and durations include that", waited.0 / 1_000_000)),
         ];
         self.lanes.catalog.notes.extend(notes.into_iter().flatten());

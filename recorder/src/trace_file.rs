@@ -4,7 +4,7 @@ use std::fs::{self, File};
 use std::io;
 use std::time::Duration;
 
-use fgraph_analysis::file::{Ending, FunctionId, Header, Writer};
+use fgraph_analysis::file::{Ending, FunctionId, Header, Pause, Writer};
 use fgraph_core::Ticks;
 
 use crate::catalog::Catalog;
@@ -84,6 +84,10 @@ impl TraceFile {
     pub fn throttled(&mut self, function: FunctionId, time: Ticks, catalog: &Catalog) {
         self.catch_up(catalog);
         self.write(|writer| writer.throttled(function, time));
+    }
+
+    pub fn pauses(&mut self, pauses: &[Pause]) {
+        self.write(|writer| writer.pauses(pauses));
     }
 
     pub fn finish(mut self, ending: Ending, catalog: &Catalog) -> io::Result<()> {

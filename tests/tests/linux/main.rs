@@ -15,3 +15,4 @@ mod steering;
 mod trace;
 mod windows;
 mod values;
+mod views;

@@ -18,6 +18,7 @@ use super::repeats::Repeats;
 use super::sink::Sink;
 use crate::screen::Screen;
 use crate::terminal::printable;
+use crate::text;
 
 /// Writes the graph of `trace`. Returns what is missing from it, and whether it is empty.
 pub fn write(
@@ -42,6 +43,10 @@ pub fn write(
         column_of_task: HashMap::new(),
     };
     graph.renderer.header().map_err(io::Error::other)?;
+    for (function, time) in trace.throttled() {
+        let (name, time) = (&functions[function.0 as usize], text::moment(time));
+        graph.renderer.out += &format!("# throttled: calls of {name}() after {time} are missing\n");
+    }
     graph.sink.write(&std::mem::take(&mut graph.renderer.out))?;
     let gaps = match view.fold {
         true => trace.walk(selection, &mut Repeats::new(functions, &mut graph))?,

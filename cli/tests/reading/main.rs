@@ -1,4 +1,8 @@
-//! `replay`, `report`, `export` and `info`, on traces whose contents are known exactly.
+//! The commands that read, on traces whose contents are known exactly.
+
+mod replay;
+mod summaries;
+mod terminal;
 
 mod exports;
 
@@ -23,14 +27,24 @@ struct Folder(TempDir);
 
 impl Folder {
     fn new(lanes: impl IntoIterator<Item = Lane>) -> Self {
+        Self::with(&NAMES, lanes, |_| {})
+    }
+
+    /// `add` may write more into the trace.
+    fn with(
+        names: &[&[u8]],
+        lanes: impl IntoIterator<Item = Lane>,
+        add: impl FnOnce(&mut Writer<File>),
+    ) -> Self {
         let folder = TempDir::new().unwrap();
         let header = Header { command: vec![b"./app".into(), b"a b".into()], ..Header::default() };
         let file = File::create(folder.path().join("fgraph.data")).unwrap();
         let mut writer = Writer::new(file, &header).unwrap();
         writer.clock(TickRate::from_hertz(1_000_000_000).unwrap()).unwrap();
-        NAMES.iter().for_each(|&name| _ = writer.function(&Function::named(name)).unwrap());
+        names.iter().for_each(|&name| _ = writer.function(&Function::named(name)).unwrap());
         writer.thread_name(10, 10, b"app").unwrap();
         lanes.into_iter().for_each(|mut lane| writer.events(&mut lane).unwrap());
+        add(&mut writer);
         writer.finish(Ending { time: Ticks(50_000), status: Some(Status::Exited(3)) }).unwrap();
         Self(folder)
     }
@@ -180,8 +194,7 @@ fn info_describes_the_recording() {
 fn an_odd_name_stays_text_everywhere() {
     let folder = Folder::new([leaves(0, FunctionId(3), [0])]);
     let name = "=\"a\\b\",</script>\x1b[2J\u{9b}\\xff";
-    let all =
-        "fgraph replay; fgraph report; fgraph report --format csv; fgraph report --format json";
+    let all = "fgraph replay; fgraph report; fgraph report --format csv; fgraph report --format json; fgraph graph; fgraph diff fgraph.data fgraph.data; fgraph diff --tree --format csv fgraph.data fgraph.data";
     assert!(!folder.output(all).contains(['\x1b', '\u{9b}']));
     assert_eq!(
         folder.output("fgraph export --format jsonl").parse::<Value>().unwrap()["name"],

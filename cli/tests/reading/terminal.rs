@@ -1,0 +1,131 @@
+//! What only happens on a terminal, under tmux.
+
+use std::thread::sleep;
+use std::time::{Duration, Instant};
+
+use fgraph_analysis::file::FunctionId;
+
+use crate::summaries::incomplete;
+use crate::{Folder, LEX, leaves, main_thread};
+
+/// A tmux server of the test's own, with one pane.
+struct Terminal<'a>(&'a Folder);
+
+impl<'a> Terminal<'a> {
+    /// Runs `script`, and then prints its status.
+    fn run(folder: &'a Folder, script: &str) -> Self {
+        let script = format!(
+            "unset NO_COLOR PAGER FGRAPH_PAGER LESS; fgraph() {{ '{}' \"$@\"; }}
+            {script}; echo \"ended with $?\"; read",
+            env!("CARGO_BIN_EXE_fgraph")
+        );
+        std::fs::write(folder.0.path().join("script"), script).unwrap();
+        let terminal = Self(folder);
+        terminal.tmux("-f /dev/null new-session -d -x 110 -y 20 bash script");
+        terminal
+    }
+
+    fn tmux(&self, arguments: &str) -> String {
+        self.0.output(&format!("tmux -u -S socket {arguments}"))
+    }
+
+    /// The screen, once it shows `text`.
+    fn wait_for(&self, text: &str) -> String {
+        let deadline = Instant::now() + Duration::from_secs(60);
+        loop {
+            let screen = self.tmux("capture-pane -p");
+            if screen.contains(text) {
+                return screen;
+            }
+            assert!(Instant::now() < deadline, "no `{text}` in\n{screen}");
+            sleep(Duration::from_millis(10));
+        }
+    }
+
+    /// Presses `keys`, and checks the last column of the browser once it shows `sign`.
+    fn expect(&self, keys: &str, sign: &str, names: &[&str]) {
+        self.tmux(&format!("send-keys {keys}"));
+        self.wait_for(sign);
+        let screen = self.tmux("capture-pane -p");
+        let rows = screen.lines().filter(|line| line.contains('%')).map(|line| &line[44..]);
+        assert_eq!(rows.collect::<Vec<_>>(), names, "after {keys}");
+    }
+}
+
+impl Drop for Terminal<'_> {
+    fn drop(&mut self) {
+        self.0.shell("tmux -S socket kill-server");
+    }
+}
+
+#[test]
+fn tui_folds_searches_and_sorts() {
+    let folder = Folder::new([main_thread()]);
+    let terminal =
+        Terminal::run(&folder, "before=$(stty -g); fgraph tui && [ $(stty -g) = $before ]");
+    terminal.wait_for("Call tree, by total time: row 1 of 4");
+    let (main, parse) = ("- main  [1 open]", "  + app::parse(char const*)");
+    let (open_parse, lex) = ("  - app::parse(char const*)", "    lex  [1 unwound]");
+    terminal.expect("Down Left", "row 2 of 3", &[main, parse, lex]);
+    terminal.expect("c", "row 1 of 1", &["+ main  [1 unwound]  [1 open]"]);
+    terminal.expect("/ LEX Enter", "match 1 of 2", &[main, open_parse, "      lex", lex]);
+    terminal.expect("n", "row 4 of 4", &[main, open_parse, "      lex", lex]);
+    terminal.expect("N Left Enter", "row 2 of 3", &[main, parse, lex]);
+    terminal.expect("/ zzz Enter", "no match", &[main, parse, lex]);
+    let (parse, lex) = ("+ app::parse(char const*)", "  lex  [1 unwound]");
+    let main = "+ main  [1 unwound]  [1 open]";
+    terminal.expect("f Left", "callees, by total time: row 2 of 3", &[main, parse, lex]);
+    terminal.expect("s s", "by calls", &[lex, parse, main]);
+    let callers = ["- lex  [1 unwound]", "  + app::parse(char const*)", "    main  [1 unwound]"];
+    terminal.expect("g r", "their callers", &[&callers[..], &[parse, "  main  [1 open]"]].concat());
+    terminal.tmux("resize-window -x 12 -y 2 \\; send-keys G \\; resize-window -x 80 -y 20");
+    terminal.wait_for("row 5 of 5");
+    terminal.tmux("send-keys q");
+    assert!(!terminal.wait_for("ended with 0").contains("Share"));
+}
+
+#[test]
+fn tui_shows_what_is_incomplete_and_keeps_odd_names_as_text() {
+    let folder = incomplete();
+    let screen = Terminal::run(&folder, "fgraph tui").wait_for("? help  warning: throttled");
+    assert!(screen.contains("[1 unwound]  [7 events lost]  [throttled]"), "{screen}");
+    let folder = Folder::new([leaves(0, FunctionId(3), [0])]);
+    Terminal::run(&folder, "fgraph tui").wait_for(r#"="a\b",</script>\u{1b}[2J\u{9b}\xff"#);
+    assert!(folder.shell("fgraph tui").2.contains("needs a terminal"));
+}
+
+#[test]
+fn a_terminal_gets_a_pager_and_colour_unless_told_otherwise() {
+    let folder = Folder::new([main_thread()]);
+    let script = "PAGER='cat >coloured' fgraph replay; NO_COLOR=1 PAGER='cat >plain' fgraph replay
+        PAGER='cat >unused' fgraph graph --no-pager; PAGER=./missing fgraph report";
+    let screen = Terminal::run(&folder, script).wait_for("ended with 0");
+    for text in ["Share", "cannot start the pager `./missing`", "Median"] {
+        assert!(screen.contains(text), "{text} in {screen}");
+    }
+    let plain = folder.output("fgraph replay");
+    assert_eq!(folder.output("! test -e unused && cat plain"), plain);
+    assert!(folder.output("cat coloured").contains("\x1b[33m+ 12.000 us\x1b[0m"));
+    assert_eq!(folder.output(r"sed 's/\x1b\[[0-9]*m//g' coloured"), plain);
+}
+
+#[test]
+fn leaving_the_pager_early_is_no_error() {
+    let folder = Folder::new([leaves(0, LEX, (0..20_000).map(|call| call * 2))]);
+    let screen = Terminal::run(&folder, "PAGER='head -5' fgraph replay").wait_for("ended with 0");
+    assert!(screen.contains("lex();") && !screen.contains("fgraph:"), "{screen}");
+}
+
+#[test]
+fn long_work_shows_a_bar_and_takes_it_away() {
+    let lanes =
+        (0..4).map(|lane| leaves(lane, LEX, (0..2000).map(|call| u64::from(lane) * 9000 + call)));
+    let folder = Folder::new(lanes);
+    // The work lasts as long as it is kept waiting by a reader that takes one lane's worth a time.
+    let script = "mkfifo out; while [ $(head -c 300000 | wc -c) != 0 ]; do sleep 0.3; done <out &
+        until [ -e go ]; do sleep 0.01; done; fgraph export --format jsonl -o out";
+    let terminal = Terminal::run(&folder, script);
+    terminal.tmux("pipe-pane \"cat >$PWD/raw\"; touch go");
+    assert!(!terminal.wait_for("ended with 0").contains("reading"));
+    folder.output(r"timeout 60 sh -c 'until grep -q ended raw; do sleep 0.01; done'; grep -q 'reading \[==' raw");
+}
