@@ -3,9 +3,9 @@
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::sync::LazyLock;
 use std::{env, fs};
 
+pub use fgraph_tests::FGRAPH;
 use fgraph_tests::workspace;
 
 /// A compiler, and its way of making trace sites.
@@ -43,25 +43,6 @@ pub const RUST_MODES: &[Mode] =
 /// No trace sites, but those that attributes in the source ask for.
 pub const C_PLAIN: Mode = mode("gcc-attribute", "gcc -O2");
 pub const RUST_PLAIN: Mode = mode("rustc-plain", "rustc -Copt-level=2");
-
-/// The executable in `$FGRAPH`, or else a fresh debug build.
-pub static FGRAPH: LazyLock<PathBuf> = LazyLock::new(|| {
-    env::var_os("FGRAPH").map(PathBuf::from).unwrap_or_else(|| {
-        let target = Path::new(env!("CARGO_TARGET_TMPDIR")).parent().unwrap();
-        let mut cargo = Command::new(env!("CARGO"));
-        cargo.args(["build", "--package", "fgraph", "--target-dir"]).arg(target);
-        // Unoptimised, these would spend minutes on the exports.
-        for package in ["fgraph", "fgraph-analysis", "itoa"] {
-            cargo.arg(format!("--config=profile.dev.package.{package}.opt-level=2"));
-        }
-        // Cargo sets these for this test. Build scripts that watch them would run again.
-        let ours =
-            |name: &String| name.starts_with("CARGO_PKG_") || name.starts_with("CARGO_MANIFEST_");
-        env::vars().map(|(name, _)| name).filter(ours).for_each(|name| _ = cargo.env_remove(name));
-        succeed(cargo.current_dir(workspace()));
-        target.join("debug/fgraph")
-    })
-});
 
 /// The path of `name` in the folder of test programs.
 pub fn source(name: &str) -> PathBuf {

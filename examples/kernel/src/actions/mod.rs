@@ -4,6 +4,7 @@ mod probes;
 mod stress;
 mod users;
 
+use core::sync::atomic::AtomicUsize;
 use core::sync::atomic::Ordering::Relaxed;
 
 use crate::{cpu, sched, traps, user, work};
@@ -48,15 +49,18 @@ fn serve() {
 }
 
 fn spawn(count: u64) {
+    static BUSY: AtomicUsize = AtomicUsize::new(0);
     fn guest(_: usize) {
         assert_eq!(work::tree(), 7);
+        BUSY.fetch_sub(1, Relaxed);
+        while BUSY.load(Relaxed) != 0 {
+            sched::sleep(1);
+        }
     }
     let mut guests = [0; 14];
     let guests = &mut guests[..count.min(14) as usize];
-    // None may end before all exist.
-    x86_64::instructions::interrupts::without_interrupts(|| {
-        guests.fill_with(|| sched::spawn("guest", Some(cpu::this()), guest, 0));
-    });
+    BUSY.store(guests.len(), Relaxed);
+    guests.fill_with(|| sched::spawn("guest", Some(0), guest, 0));
     guests.iter().copied().for_each(sched::wait_for);
 }
 

@@ -1,0 +1,105 @@
+//! The C library, in a kernel built with `-pg -mfentry`.
+
+use std::process::Command;
+
+use crate::machine::{C_KERNEL, Log, boot, calls_column, stdout};
+
+const TRACE_WORK: &str = "set_ftrace_filter=work_* current_tracer=function_graph";
+
+fn run(steps: &str) -> Log {
+    boot(&C_KERNEL, steps).succeeded()
+}
+
+#[test]
+fn a_graph_has_calls_an_nmi_a_migration_comments_and_a_system_call() {
+    let more = "set_ftrace_filter+=nmi events/syscalls/enable=1";
+    let log = run(&format!("{TRACE_WORK} {more}; @request; trace dump"));
+    log.assert_has("sum = 7").assert_graph(
+        "
+        work_request() {
+        /* sys_enter: NR 7 (1, 2, 3, 4, 5, 6) */
+          work_branch() {
+            work_leaf();
+            work_leaf();
+          }
+          work_wait() {
+            nmi();
+          }
+          work_leaf();
+        /* sum 7 on CPU 1, ff 100% -5 0x10 */
+        /* 1 deep, %o %s */
+        /* sys_exit: NR 7 = -7 */
+        } /* work_request */",
+    );
+    let trace = log.import();
+    assert_eq!(Vec::from_iter(trace.named("work_leaf").iter().map(|call| call.cpu)), [0, 0, 1]);
+}
+
+#[test]
+fn tracing_everything_and_printing_it_takes_half_of_a_4_kib_stack() {
+    let all = "current_tracer=function_graph function_profile_enabled=1 events/syscalls/enable=1";
+    let log =
+        run(&format!("{all}; @request; @users; current_tracer=nop trace trace_stat dump; @stack"));
+    assert!(log.import().parents("timer_interrupt").contains(&"work_wait"));
+    assert!(log.numbers("stack = ")[0] <= 2048);
+}
+
+#[test]
+fn calls_of_fentry_become_nops_and_are_patched_live_with_no_interrupts_between_cpus() {
+    let log = run(&format!("@site; @patch; {TRACE_WORK}; @site"));
+    assert_eq!(log.numbers("opcode = "), [0x0f, 0xe8]);
+    log.assert_has("wrong = 0");
+}
+
+#[test]
+fn a_module_s_sites_and_names_come_and_go_with_it() {
+    let filter = "set_ftrace_filter=module_*:mod current_tracer=function_graph";
+    let reload = "@unload; enabled_functions; @load; ".repeat(3);
+    let log = run(&format!("{filter}; @load; trace; {reload}enabled_functions dump"));
+    assert_eq!(log.numbers("module = "), [5 * 5 + 6 * 6; 4]);
+    log.assert_graph("\n module_main() {\n   module_square();\n   module_square();\n }");
+    assert_eq!(log.lines().iter().filter(|line| *line == "module_main").count(), 1);
+    assert_eq!(log.import().parents("module_square"), ["module_main"; 8]);
+}
+
+#[test]
+fn users_in_c_get_calls_results_and_frame_data() {
+    // fib(3) calls fib(2) and fib(1), and the user declines the two calls below those.
+    let expected =
+        ["fgraph: the user is not registered", "calls = 2", "entries = 5", "results = 4"];
+    assert_eq!(run("@users").lines(), expected);
+}
+
+#[test]
+fn a_panic_has_a_true_backtrace_and_the_last_calls() {
+    let log =
+        boot(&C_KERNEL, "set_ftrace_filter=work_*,panic current_tracer=function_graph; @panic");
+    assert_eq!(log.lines()[..3], ["panic", "  from work_doomed", "  from run_script"]);
+    assert_eq!(calls_column(&log.text).last().unwrap(), "  panic() {");
+}
+
+#[test]
+fn the_library_has_no_sse_red_zone_or_tls_and_shows_only_the_header_s_functions() {
+    let folder = C_KERNEL.with_file_name("c");
+    let inspect = |tool: &str, options: &[&str]| {
+        stdout(Command::new(tool).args(options).arg(folder.join("libfgraph_kernel.a")))
+    };
+    let code = inspect("objdump", &["--disassemble", "--no-show-raw-insn"]);
+    assert!(code.contains("<prepare_ftrace_return>:"));
+    for line in code.lines() {
+        let below_rsp =
+            line.split([' ', ',']).any(|it| it.starts_with('-') && it.ends_with("(%rsp)"));
+        let registers = ["%xmm", "%ymm", "%mm", "%st", "%fs:", "%gs:"];
+        let uses_red_zone = below_rsp && !line.contains("\tlea ");
+        assert!(!uses_red_zone && !registers.iter().any(|it| line.contains(it)), "{line}");
+    }
+
+    let header = std::fs::read_to_string(folder.join("fgraph_kernel.h")).unwrap();
+    for symbol in inspect("nm", &["--extern-only", "--portability"]).lines().skip(1) {
+        match symbol.split(' ').collect::<Vec<_>>()[..] {
+            ["__fentry__" | "mcount", "T", ..] | [_, "w", ..] | ["_GLOBAL_OFFSET_TABLE_", ..] => {}
+            [name, "T", ..] => assert!(header.contains(&format!("{name}(")), "{name}"),
+            _ => panic!("the library needs or shows {symbol}"),
+        }
+    }
+}

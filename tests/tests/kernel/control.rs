@@ -1,0 +1,108 @@
+//! The text interface, patching and triggers.
+
+use crate::graph::TREE;
+use crate::machine::{KERNEL, TRACE_WORK, boot, calls_column, run};
+
+#[test]
+fn a_site_is_a_nop_unless_a_user_needs_it() {
+    let changes = [
+        ("current_tracer=function_graph", true),
+        ("set_ftrace_notrace=leaf", false),
+        ("set_ftrace_notrace=!leaf", true),
+        ("current_tracer=nop", false),
+        ("function_profile_enabled=1", true),
+        ("set_ftrace_filter=fib", false),
+    ];
+    let steps = changes.map(|(change, _)| format!("; {change}; @site")).concat();
+    let lines = run(&format!("@site{steps}; enabled_functions")).lines();
+    assert_eq!(lines[0], "site = [0f, 1f, 44, 00, 00]");
+    for (line, (change, is_call)) in lines[1..].iter().zip(changes) {
+        assert!(
+            if is_call { line.starts_with("site = [e8") } else { *line == lines[0] },
+            "{change}"
+        );
+    }
+    assert_eq!(lines[1 + changes.len()..], ["fib"]);
+}
+
+#[test]
+fn files_read_back_what_was_set() {
+    let settings = [
+        ("current_tracer", "function"),
+        ("tracing_on", "0"),
+        ("max_graph_depth", "7"),
+        ("tracing_thresh", "250"),
+        ("set_graph_function", "fib,tr*"),
+        ("set_graph_notrace", "leaf"),
+        ("set_ftrace_filter", "work::*"),
+        ("set_ftrace_notrace", "late_*:mod"),
+        ("set_ftrace_pid", "4,9"),
+        ("tracing_cpumask", "2"),
+        ("function_profile_enabled", "1"),
+        ("events/syscalls/enable", "1"),
+    ];
+    let steps = settings.map(|(file, value)| format!("{file}={value} {file} ")).concat();
+    let expected = settings.iter().flat_map(|(_, value)| value.split(','));
+    assert_eq!(run(&steps).lines(), Vec::from_iter(expected));
+
+    let options = run("trace_options=nosleep-time,funcgraph-tail trace_options help");
+    options.assert_has("nosleep-time").assert_has("funcgraph-tail").assert_has("funcgraph-irqs");
+    settings.iter().for_each(|(file, _)| _ = options.assert_has(file));
+}
+
+#[test]
+fn a_refused_command_names_its_cause_and_changes_nothing() {
+    let many_patterns = format!("set_graph_function={}", "leaf,".repeat(120));
+    let refusals = [
+        ("tracing=1", "`tracing` is not one of the tracer's files"),
+        ("tracing_on=yes", "`yes` is neither 0 nor 1"),
+        ("current_tracer=graph", "`graph` is no tracer"),
+        ("max_graph_depth=-1", "`-1` is not a whole number"),
+        ("set_graph_function=leaf,lief", "`lief` matches nothing"),
+        ("set_ftrace_filter=wake_up", "`wake_up` matches nothing"),
+        ("set_ftrace_filter=!leaf", "`leaf` is not in the list"),
+        ("set_ftrace_filter=leaf:traceoff:x", "`x` is not a whole number"),
+        (&many_patterns, "a list holds 512 bytes"),
+        ("set_ftrace_pid=2,x", "`x` is not a whole number"),
+        ("tracing_cpumask=0g", "`0g` is not a mask"),
+        ("trace_options=funcgraph-tail,colour", "`colour` is no option"),
+        ("trace_stat=1", "`trace_stat` can only be read"),
+        ("trace_marker", "`trace_marker` needs a value"),
+        ("trace_marker=\"a b", "opens a quote"),
+    ];
+    let steps = refusals.map(|(command, _)| command).join("; ");
+    let log = boot(&KERNEL, &format!("{TRACE_WORK}; {steps}; @tree; trace"));
+    assert!(!log.is_success);
+    for (line, (command, cause)) in log.lines().iter().zip(refusals) {
+        assert!(line.starts_with("error: ") && line.contains(cause), "{command}: {line}");
+    }
+    log.assert_graph(TREE);
+}
+
+#[test]
+fn trace_leaves_the_events_and_trace_pipe_takes_them() {
+    let steps =
+        "@fib:1; trace trace_pipe trace_pipe; tracing_on=0; @tree; tracing_on=1; @descend:1";
+    let log = run(&format!("{TRACE_WORK}; {steps}; current_tracer=nop; @tree; trace trace= trace"));
+    log.assert_graph("\n fib();\n fib();\n descend();");
+}
+
+#[test]
+fn triggers_record_from_one_function_to_another_as_often_as_they_may() {
+    let triggers = "set_ftrace_filter=branch:traceon:1 set_ftrace_filter=leaf:traceoff";
+    let log = run(&format!(
+        "{TRACE_WORK} tracing_on=0 {triggers}; @tree; @tree; set_ftrace_filter trace"
+    ));
+    log.assert_has("branch:traceon:count=0").assert_has("leaf:traceoff:unlimited");
+    assert_eq!(calls_column(&log.text), ["  branch() {", "    leaf();", "  }"]);
+
+    let removed = "set_ftrace_filter=leaf:traceoff set_ftrace_filter=!leaf:traceoff";
+    run(&format!("{TRACE_WORK} {removed}; @tree; trace")).assert_graph(TREE);
+}
+
+#[test]
+fn a_kernel_without_names_is_told_how_to_get_them() {
+    let as_linked = KERNEL.with_file_name("x86_64-unknown-none/release/kernel");
+    let log = boot(&as_linked, "");
+    assert!(log.text.contains("needs names; run `fgraph symbols` on the kernel"));
+}

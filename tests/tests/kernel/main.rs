@@ -1,0 +1,13 @@
+//! The example kernels, booted under QEMU. Each test gives one a script on its command line, and
+//! expects the calls that can be read in `examples/kernel/src/work.rs` or `examples/c-kernel`.
+
+mod c;
+mod control;
+mod dump;
+mod graph;
+mod interrupts;
+mod machine;
+mod recovery;
+mod scenarios;
+mod tasks;
+mod users;
