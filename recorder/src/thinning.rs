@@ -58,7 +58,7 @@ impl Thinning {
                 let is_its_exit =
                     cell.kind().and_then(Kind::end).is_some() && cell.depth(0) == entry.depth(0);
                 is_its_exit
-                    && (!is_target(*entry)
+                    && (!is_target(entry)
                         || cell.short().wrapping_sub(entry.short()) < self.threshold.0)
             };
             let innermost = pending.iter().rposition(|held| held.is(Kind::Entry));

@@ -1,10 +1,9 @@
 //! The commands that read, on traces whose contents are known exactly.
 
+mod exports;
 mod replay;
 mod summaries;
 mod terminal;
-
-mod exports;
 
 use std::fs::File;
 use std::process::Command;

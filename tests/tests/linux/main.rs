@@ -13,6 +13,6 @@ mod process;
 mod sandbox;
 mod steering;
 mod trace;
-mod windows;
 mod values;
 mod views;
+mod windows;

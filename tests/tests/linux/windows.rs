@@ -60,7 +60,12 @@ fn only_calls_made_while_tracing_is_on_are_recorded() {
             steered.order(orders);
         }
         let (_, trace) = steered.finish();
-        assert_eq!(["main", "chore", "work"].map(|name| trace.calls(name)), [0, 3, 30], "{}", mode.name);
+        assert_eq!(
+            ["main", "chore", "work"].map(|name| trace.calls(name)),
+            [0, 3, 30],
+            "{}",
+            mode.name
+        );
         assert_eq!(trace.parents("work"), ["chore"].into());
     }
 }
@@ -74,7 +79,12 @@ fn a_function_that_no_filter_needs_does_not_enter_the_tracer() {
             steered.ctl(words);
             steered.order("n");
         }
-        assert_eq!(steered.finish().0.stdout, "idle hooked idle hooked idle 0 wrong\n", "{}", mode.name);
+        assert_eq!(
+            steered.finish().0.stdout,
+            "idle hooked idle hooked idle 0 wrong\n",
+            "{}",
+            mode.name
+        );
     }
 }
 
@@ -144,7 +154,8 @@ fn ctl_names_what_it_cannot_do() {
     let steered = Steered::start(PATCH, &[]);
     assert!(steered.try_ctl(&["snapshot"]).stderr.contains("--ring"));
     assert!(steered.try_ctl(&["filter", "-t", "1ms"]).stderr.contains("when recording starts"));
-    let stranger = run(&mut steered.sandbox.fgraph(&["ctl", &std::process::id().to_string(), "on"]));
+    let stranger =
+        run(&mut steered.sandbox.fgraph(&["ctl", &std::process::id().to_string(), "on"]));
     assert!(stranger.status == 1 && stranger.stderr.contains("not being recorded"));
 }
 
@@ -152,7 +163,9 @@ fn ctl_names_what_it_cannot_do() {
 fn assert_is_window_inside_act(trace: &Trace) {
     assert!((1500..=2048).contains(&trace.calls("work")), "{}", trace.calls("work"));
     assert_eq!(trace.ending("main|decide|act", "open"), 3);
-    for (callee, caller) in [("work", "chore"), ("chore", "act"), ("act", "decide"), ("decide", "main")] {
+    for (callee, caller) in
+        [("work", "chore"), ("chore", "act"), ("act", "decide"), ("decide", "main")]
+    {
         assert_eq!(trace.parents(callee), [caller].into());
     }
     assert!(trace.lost > 190_000);
@@ -191,7 +204,10 @@ fn the_slowest_calls_are_kept_whole_and_nothing_else_is() {
         let sandbox = Sandbox::new();
         assert_eq!(sandbox.record(&["--slowest", option], &program).stdout, "served\n");
         let trace = sandbox.trace(&[]);
-        assert_eq!(["handle", "scan", "row", "main|serve"].map(|name| trace.calls(name)), [requests, requests, rows, 0]);
+        assert_eq!(
+            ["handle", "scan", "row", "main|serve"].map(|name| trace.calls(name)),
+            [requests, requests, rows, 0]
+        );
         assert_eq!(trace.ending("handle", "return"), requests);
     }
 }
@@ -206,7 +222,8 @@ fn the_throttle_unhooks_a_tiny_function_and_readers_say_so() {
     assert!(trace.calls("work") < 1_000_000 && trace.warnings.contains("throttled"));
     assert_eq!(trace.ending("main|chore", "return"), 3);
     let report = run(&mut sandbox.fgraph(&["report"])).stdout;
-    let is_marked = |name| report.lines().any(|line| line.contains(name) && line.contains("throttled"));
+    let is_marked =
+        |name| report.lines().any(|line| line.contains(name) && line.contains("throttled"));
     assert!(is_marked("work") && !is_marked("chore"), "{report}");
 }
 
