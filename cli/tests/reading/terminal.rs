@@ -31,24 +31,28 @@ impl<'a> Terminal<'a> {
 
     /// The screen, once it shows `text`.
     fn wait_for(&self, text: &str) -> String {
+        self.wait_until(text, |screen| screen.contains(text))
+    }
+
+    fn wait_until(&self, goal: &str, is_reached: impl Fn(&str) -> bool) -> String {
         let deadline = Instant::now() + Duration::from_secs(60);
         loop {
             let screen = self.tmux("capture-pane -p");
-            if screen.contains(text) {
+            if is_reached(&screen) {
                 return screen;
             }
-            assert!(Instant::now() < deadline, "no `{text}` in\n{screen}");
+            assert!(Instant::now() < deadline, "no `{goal}` in\n{screen}");
             sleep(Duration::from_millis(10));
         }
     }
 
-    /// Presses `keys`, and checks the last column of the browser once it shows `sign`.
+    /// Presses `keys`, and waits for `sign` and for `names` in the last column of the browser.
     fn expect(&self, keys: &str, sign: &str, names: &[&str]) {
         self.tmux(&format!("send-keys {keys}"));
-        self.wait_for(sign);
-        let screen = self.tmux("capture-pane -p");
-        let rows = screen.lines().filter(|line| line.contains('%')).map(|line| &line[44..]);
-        assert_eq!(rows.collect::<Vec<_>>(), names, "after {keys}");
+        self.wait_until(&format!("{sign} with {names:?}"), |screen| {
+            let rows = screen.lines().filter(|line| line.contains('%'));
+            screen.contains(sign) && rows.flat_map(|line| line.get(44..)).eq(names.iter().copied())
+        });
     }
 }
 

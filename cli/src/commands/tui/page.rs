@@ -61,15 +61,19 @@ impl Page {
             let caveats = if hides_callees { figures.all_caveats } else { figures.caveats };
             let indent = depth.checked_sub(slide).map(|levels| "  ".repeat(levels.min(self.width)));
             let line = format!(
-                "{:>6}  {}{}{sign} {}{caveats}",
+                "{:>6}  {}{}{sign} {}",
                 text::share(figures.total.0, outline.total().0),
                 figures.cells(off_cpu.is_some()),
                 indent.as_deref().unwrap_or("<"),
                 outline.name(branch),
             );
+            // A long name gives way to what must not be missed.
+            let notes = caveats.to_string();
+            let room = self.width.saturating_sub(notes.len()).max(self.width / 2);
+            let line = fitted(&printable(&line), room).trim_end().to_owned() + &notes;
             let style = match index == cursor {
                 true => SELECTED,
-                false if caveats != Default::default() && allows_colour() => NOTABLE,
+                false if !notes.is_empty() && allows_colour() => NOTABLE,
                 false => Style::new(),
             };
             lines.push((style, line));
