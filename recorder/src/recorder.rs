@@ -40,7 +40,7 @@ const NOTABLE_WAIT: Nanos = Nanos(50_000_000);
 
 enum Keeper {
     Stream(Box<Stream>),
-    Flight(Flight),
+    Flight(Box<Flight>),
 }
 
 struct Recorder {
@@ -147,14 +147,14 @@ impl Recorder {
             Retention::Latest(_) => {
                 // Better to hear now than at the crash that the file cannot be written.
                 destination.regular_path().map(|_| destination.create()).transpose()?;
-                Keeper::Flight(Flight {
+                Keeper::Flight(Box::new(Flight {
                     destination,
                     header,
                     epoch,
                     throttled: Vec::new(),
                     pauses: Default::default(),
                     sampled: Default::default(),
-                })
+                }))
             }
         };
         let shared = segment.session.header();
