@@ -15,6 +15,8 @@ use crate::tasks::Task;
 
 /// How long a CPU may go without an interrupt before the tracer gives up on it.
 const PATIENCE: Nanos = Nanos(10_000_000_000);
+/// No gap between two looks at the clock counts for more, since the machine may have been paused.
+const LONGEST_GAP: Nanos = Nanos(10_000_000);
 const OFFLINE: u64 = u64::MAX;
 
 /// Raised by each request that all CPUs catch up.
@@ -165,14 +167,16 @@ impl Cpu {
 pub fn sync(kernel: &Kernel) -> Result<(), Error> {
     let epoch = EPOCH.fetch_add(1, SeqCst) + 1;
     let now = || Cpu::with(Cpu::now).unwrap_or_default();
-    let start = now();
+    let (mut last, mut waited) = (now(), 0);
     // The caller may move to another CPU at any time, but not between these two.
     Cpu::with(|cpu| {
         cpu.acknowledge();
         (kernel.host.interrupt_others)();
     });
     while let Some(late) = kernel.cpus.iter().position(|cpu| cpu.epoch.load(Acquire) < epoch) {
-        if kernel.rate.nanos(now().since(start)) > PATIENCE {
+        let before = core::mem::replace(&mut last, now());
+        waited += kernel.rate.nanos(last.since(before)).min(LONGEST_GAP).0;
+        if waited > PATIENCE.0 {
             let after = "takes no interrupts, or its handlers do not call `interrupt_enter`";
             return Err(Error::with_number("CPU", late, after));
         }

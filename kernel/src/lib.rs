@@ -62,6 +62,6 @@ pub use interrupts::{interrupt_enter, interrupt_exit, nmi_enter, nmi_exit};
 pub use modules::{Module, symbol_name};
 pub use read::{Stamp, Statistics, read_events, statistics, write_last_calls};
 pub use setup::{cpu_online, init};
-pub use tasks::{task_create, task_exit, task_idle, task_rename, task_switch};
+pub use tasks::{task_create, task_exit, task_idle, task_rename, task_switch, task_unwind};
 pub use unwind::{original_return_address, traced_calls};
 pub use users::{FunctionCall, FunctionOps, User};

@@ -16,29 +16,49 @@ const SPEAKER: u8 = 0x02;
 const EXPIRED: u8 = 0x20;
 /// A port access takes far longer than 10 ns, so this many outlast the count.
 const MOST_POLLS: u32 = 1 << 20;
+/// A measurement is good enough when its doubt is less than one part in this many.
+const PRECISION: u64 = 500;
+const MOST_TRIES: usize = 30;
 
-/// Times the counter against channel 2 of the PIT, in 30 ms. `None` if there is no PIT.
+/// Times the counter against channel 2 of the PIT, in 10 ms unless it is disturbed, as a virtual
+/// CPU on a busy host is. `None` if there is no PIT.
 ///
 /// # Safety
 ///
 /// Nothing else may be using that channel.
 pub unsafe fn measure_tsc_hertz() -> Option<u64> {
+    let _masked = Masked::interrupts();
+    let mut shortest = None::<u64>;
+    for _ in 0..MOST_TRIES {
+        // SAFETY: the caller's promise.
+        let Some((ticks, doubt)) = (unsafe { time_count() }) else { continue };
+        // A disturbance can only make a measurement longer.
+        shortest = Some(shortest.map_or(ticks, |shortest| shortest.min(ticks)));
+        if doubt < ticks / PRECISION {
+            break;
+        }
+    }
+    shortest.map(|ticks| ticks * PIT_HERTZ / u64::from(PIT_COUNT))
+}
+
+/// The most ticks that the count can have taken, and by how many that may be too high.
+unsafe fn time_count() -> Option<(u64, u64)> {
     let (mut control, mut command, mut channel) =
         (Port::<u8>::new(0x61), Port::<u8>::new(0x43), Port::<u8>::new(0x42));
-    let _masked = Masked::interrupts();
     // SAFETY: the ports are those of the channel, whose speaker stays off.
-    let measure = |_| unsafe {
+    unsafe {
         let before = control.read();
         control.write(before & !SPEAKER | GATE);
         command.write(PIT_ONE_SHOT);
         let start = Cpu::now();
         PIT_COUNT.to_le_bytes().into_iter().for_each(|byte| channel.write(byte));
-        let polls = (0..MOST_POLLS).position(|_| control.read() & EXPIRED != 0);
-        let ticks = Cpu::now().since(start);
-        control.write(before);
+        let started = Cpu::now();
         // A missing port reads as all ones, and so as expired from the start.
-        polls.filter(|&polls| polls > 0).map(|_| ticks.0 * PIT_HERTZ / u64::from(PIT_COUNT))
-    };
-    // A disturbance can only make a measurement longer.
-    (0..3).filter_map(measure).min()
+        let polls = (0..MOST_POLLS).map(|_| (Cpu::now(), control.read()));
+        let last_running = polls.take_while(|(_, status)| status & EXPIRED == 0).last();
+        let (end, has_expired) = (Cpu::now(), control.read() & EXPIRED != 0);
+        control.write(before);
+        let (running, _) = last_running.filter(|_| has_expired)?;
+        Some((end.since(start).0, started.since(start).0 + end.since(running).0))
+    }
 }

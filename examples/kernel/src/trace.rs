@@ -44,6 +44,12 @@ pub unsafe fn switching(task: Option<u32>) {
     }
 }
 
+/// Just before a task drops into ring 3, and so abandons its kernel stack.
+pub unsafe fn leaving_stack() {
+    // SAFETY: the caller's promise.
+    unsafe { fgraph_kernel::task_unwind() };
+}
+
 /// The task is on its way to its last switch, or has been killed.
 pub unsafe fn ended(task: u32) {
     // SAFETY: the caller's promise.

@@ -41,6 +41,7 @@ pub fn enter_ring_3(_: usize) {
     // SAFETY: the page is the program's, and nothing on the kernel stack is needed again.
     unsafe {
         (USER_PAGE.start as *mut [u8; PROGRAM_SIZE]).write(user_program);
+        trace::leaving_stack();
         asm!(
             "push {ss}; push {rsp}; push {flags}; push {cs}; push {rip}; iretq",
             ss = const cpu::USER_DATA,

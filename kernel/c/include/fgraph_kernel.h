@@ -53,6 +53,8 @@ void fgraph_task_rename(uint32_t id, const char *name);
 void fgraph_task_switch(uint32_t id);
 /* Likewise, on the way back to the code that brought this CPU online. */
 void fgraph_task_idle(void);
+/* Before the task leaves its calls and handlers in progress for good, as in a jump to ring 3. */
+void fgraph_task_unwind(void);
 /* By the task itself before its last switch, or by another once it will never run again. */
 void fgraph_task_exit(uint32_t id);
 

@@ -35,6 +35,7 @@ macro_rules! hooks {
 hooks! {
     fgraph_task_switch => task_switch(id: u32);
     fgraph_task_idle => task_idle();
+    fgraph_task_unwind => task_unwind();
     fgraph_task_exit => task_exit(id: u32);
     fgraph_interrupt_enter => interrupt_enter();
     fgraph_interrupt_exit => interrupt_exit();

@@ -22,7 +22,7 @@ pub static UNTRACED: AtomicU64 = AtomicU64::new(0);
 /// [`task_exit`]. A task that is switched to without this is traced too, but has no name.
 ///
 /// `stack` is its kernel stack, or empty if that is not known. With it, the tracer notices calls
-/// that never return, as when the task drops into ring 3 and its stack starts afresh.
+/// that were abandoned as soon as another begins above them on the stack.
 pub fn task_create(id: u32, name: &str, stack: Range<usize>) {
     Cpu::with(|cpu| {
         if let Some(task) = find_or_claim(id) {
@@ -72,6 +72,20 @@ pub unsafe fn task_switch(id: u32) {
 pub unsafe fn task_idle() {
     // SAFETY: the caller's promise.
     unsafe { task_switch(0) }
+}
+
+/// The current task is about to leave its calls in progress behind, as when it jumps to ring 3 and
+/// its stack starts afresh. They end here as unwound. Any that still returns does so untraced.
+///
+/// # Safety
+///
+/// If an interrupt or exception is being handled, the code that it interrupted must not go on.
+pub unsafe fn task_unwind() {
+    Cpu::with_task(|cpu, task| {
+        unwind::restore_return_addresses(task);
+        cpu.on_own_stack(Tracer::<Binding>::end_task);
+        task.leave_all_handlers();
+    });
 }
 
 /// Task `id` is over. Its calls in progress end as unwound, and its room is free again.

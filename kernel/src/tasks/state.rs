@@ -125,6 +125,10 @@ impl Task {
         self.nesting.store(self.nesting.load(Relaxed).saturating_sub(step(context)), Relaxed);
     }
 
+    pub fn leave_all_handlers(&self) {
+        self.nesting.store(0, Relaxed);
+    }
+
     /// Stops tracing the code that runs now. Returns what [`unhush`](Self::unhush) needs.
     pub fn hush(&self) -> u32 {
         self.hushed_at.swap(self.nesting.load(Relaxed), Relaxed)

@@ -79,5 +79,5 @@ fn breakpoint() {
 }
 
 fn syscalls() {
-    sched::wait_for(sched::spawn("program", None, user::enter_ring_3, 0));
+    sched::wait_for(sched::spawn("program", Some(0), user::enter_ring_3, 0));
 }

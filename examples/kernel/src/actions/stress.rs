@@ -60,14 +60,16 @@ pub fn run() {
     report(patches, lost_while_waiting);
 }
 
-/// Patches sites in and out `rounds` times, and on until there have been so many `calls`.
+/// Patches sites in and out `rounds` times, and on until there have been so many `calls`, and
+/// enough migrations and NMIs.
 fn patch_until(calls: u64, rounds: u64) -> u64 {
     let site = || {
         // SAFETY: a function's first byte can be read.
         unsafe { (work::flicker as *const u8).read_volatile() }
     };
     let mut done = 0;
-    while done < rounds || AUDITOR.fibs.load(Relaxed) < calls {
+    let is_eventful = || sched::MIGRATIONS.load(Relaxed).min(traps::NMIS.load(Relaxed)) >= 1_000;
+    while done < rounds || AUDITOR.fibs.load(Relaxed) < calls || !is_eventful() {
         for (line, opcode) in [("set_ftrace_notrace=", 0xe8), ("set_ftrace_notrace=flicker*", 0x0f)]
         {
             command(line);
