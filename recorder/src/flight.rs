@@ -10,6 +10,7 @@ use fgraph_analysis::file::{Ending, FunctionId, Header, Pause};
 use fgraph_arch_x86_64::Cpu;
 use fgraph_core::record::{Cell, Kind};
 use fgraph_core::{Clock, Ticks};
+use fgraph_graph::ring::MAX_RECORD_CELLS;
 use foldhash::HashMap;
 
 use crate::Destination;
@@ -47,7 +48,7 @@ impl Flight {
         let mut ended: Vec<_> =
             lanes.all().into_iter().filter_map(|lane| Some((lanes.ended(lane)?, lane))).collect();
         let is_empty = |(_, lane): &mut (Ticks, OpenLane)| {
-            lane.ring.snapshot(&mut [Cell::default()]).is_empty()
+            lane.ring.snapshot(&mut [Cell::default(); MAX_RECORD_CELLS]).is_empty()
         };
         ended.extract_if(.., is_empty).for_each(|(_, lane)| lanes.close(lane));
         ended.sort_by_key(|&(time, _)| std::cmp::Reverse(time));
