@@ -23,7 +23,7 @@ impl<'a> Table<'a> {
             Key::SelfTime => (key, "Old self", "New self"),
             Key::Total | Key::Calls => (Key::Total, "Old total", "New total"),
         };
-        let titles = text::cells([old, new, "Calls old", "Calls new"]);
+        let titles = text::cells([old, new, "Old calls", "New calls"]);
         let titles = format!("{:>11} {:>7}  {titles}Function", "Change", "");
         writeln!(screen.out, "{}", screen.palette.paint(TITLE, titles))?;
         Ok(Self { screen, time })
