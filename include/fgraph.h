@@ -17,26 +17,52 @@
  * may or may not be evaluated, so they must have no side effects. */
 #define FGRAPH_MARK(...) FGRAPH_MARK_(#__VA_ARGS__, FGRAPH_EACH_FOR_(__VA_ARGS__), __VA_ARGS__)
 
-#if __STDC_HOSTED__ && !defined(FGRAPH_FREESTANDING)
-#include <dlfcn.h>
+/* The rest is for Linux programs. Each function may be called from any thread or
+ * signal handler, leaves errno alone, and returns 1 if there is a recorder and
+ * it has done what was asked, or else 0. */
+
+#define FGRAPH_FUNCTION_ static __inline__ __attribute__((__unused__)) FGRAPH_INLINE_
+
+FGRAPH_FUNCTION_ int fgraph_request_(unsigned request)
+{
+#if defined(__x86_64__) && defined(__LP64__) && defined(__linux__)
+    /* The loader fills this in if the runtime is there. A weak declaration in C
+     * would be settled by the linker, unless the code is position-independent. */
+    __SIZE_TYPE__ (*runtime)(unsigned, void *, __SIZE_TYPE__);
+    __asm__(".weak fgraph_runtime_request\n\t"
+            "{movq fgraph_runtime_request@GOTPCREL(%%rip), %0"
+            "|mov %0, [rip + fgraph_runtime_request@GOTPCREL]}"
+            : "=r"(runtime));
+    return runtime && runtime(request, &request, 0);
+#else
+    (void)request;
+    return 0;
+#endif
+}
+
+/* Turn tracing on or off for the whole recording, as `fgraph ctl` does. */
+FGRAPH_FUNCTION_ int fgraph_on(void) { return fgraph_request_(1); }
+FGRAPH_FUNCTION_ int fgraph_off(void) { return fgraph_request_(2); }
 
 /* Saves the flight recording (`fgraph record --ring`) as it stands, and waits
- * until the recorder has it. Returns 1 if it did, and 0 if there is none.
- * Before glibc 2.34, link with -ldl. */
-static __inline__ __attribute__((__always_inline__, __no_instrument_function__, __unused__)) int
-fgraph_snapshot(void)
+ * until the recorder has it. */
+FGRAPH_FUNCTION_ int fgraph_snapshot(void) { return fgraph_request_(3); }
+
+/* FGRAPH_SCOPE(); is a declaration. From there to the end of its block, the
+ * calls that this thread begins are traced even if tracing is off.
+ *
+ *     { FGRAPH_SCOPE(); handle(request); }
+ *
+ * It ends with the block, by return, goto or a C++ exception too. After a
+ * longjmp out of the block, the thread stays traced. */
+#define FGRAPH_SCOPE() FGRAPH_SCOPE_AT_(__COUNTER__)
+#define FGRAPH_SCOPE_AT_(number) FGRAPH_SCOPE_NAMED_(number)
+#define FGRAPH_SCOPE_NAMED_(number) \
+    __attribute__((__cleanup__(fgraph_end_scope_), __unused__)) int fgraph_scope_##number = fgraph_request_(4)
+
+FGRAPH_FUNCTION_ void fgraph_end_scope_(int *has_begun)
 {
-    int (*snapshot)(void);
-    /* The null handle is RTLD_DEFAULT, which needs _GNU_SOURCE to be named. */
-    void *found = dlsym(0, "fgraph_runtime_snapshot");
-    if (!found) {
-        /* The program's own next dlerror() must not tell of this look-up. */
-        dlerror();
-        return 0;
-    }
-    __builtin_memcpy(&snapshot, &found, sizeof snapshot);
-    return snapshot();
+    if (*has_begun) fgraph_request_(5);
 }
-#endif
 
 #endif

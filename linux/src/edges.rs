@@ -12,7 +12,7 @@ use fgraph_arch_x86_64::return_stubs;
 use fgraph_arch_x86_64::stubs::STUB_SIZE;
 use fgraph_core::CodeAddress;
 use fgraph_graph::filter::Marks;
-use fgraph_session::{Header, MAX_SITES};
+use fgraph_session::{Filters, MAX_SITES};
 
 const MAX_EDGES: usize = 1 << 18;
 /// Few enough to stay in the caches, and enough that few edges of a large program share one.
@@ -197,8 +197,8 @@ impl Edge {
     }
 
     #[inline(always)]
-    pub fn marks(&self, header: &Header) -> Marks {
+    pub fn marks(&self, filters: &Filters) -> Marks {
         // SAFETY: `find_or_add` keeps the index below `MAX_SITES`.
-        Marks(unsafe { header.marks.get_unchecked(self.site()) }.load(Relaxed))
+        Marks(unsafe { filters.marks.get_unchecked(self.site()) }.load(Relaxed))
     }
 }

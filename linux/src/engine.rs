@@ -47,7 +47,7 @@ unsafe impl Engine<Registers> for Runtime {
         let return_address = slot.read();
         if let Some((task, output)) = Local::get().trusted()
             && let Some(edge) = edges::find(return_address, function)
-            && edge.marks(output.header) == Marks::NONE
+            && edge.marks(output.filters) == Marks::NONE
             && let Some((top, caller)) = task.stack().top_with_room()
             && is_usual_call(caller, edge, slot.address())
             && let Some(recording) = Recording::of_plain_call(output, caller.notes.scope())
@@ -104,7 +104,7 @@ fn enter_generally(
         }
         let call =
             Call { function, slot: slot.address(), return_address, planted: edge.stub(handler) };
-        let marks = edge.marks(output.header);
+        let marks = edge.marks(output.filters);
         if marks.has(PLANNED) {
             planned::enter(&Arrival { output, task, edge, call }, slot, registers);
             return None;
@@ -168,7 +168,7 @@ fn enter_slowly(
         place.teach(edge, origin.slot);
         let call =
             Call { function, slot: origin.slot, return_address, planted: edge.stub(handler) };
-        let (output, task, marks) = (place.output, place.task, edge.marks(place.output.header));
+        let (output, task, marks) = (place.output, place.task, edge.marks(place.output.filters));
         if marks.has(PLANNED) {
             arrival = Some(Arrival { output, task, edge, call });
         } else {

@@ -86,7 +86,7 @@ fn record(registers: &Registers) -> Option<()> {
         (function_origin(process, CodeAddress(nop), rsp, registers.rbp).unwrap_or(blind), false)
     })?;
 
-    let marks = Marks(output.header.extras.marker_marks.load(Relaxed));
+    let marks = Marks(output.filters.marker_marks.load(Relaxed));
     if let Verdict::Keep(_) = limits(output).judge(scope, marks) {
         let mut probe = Probe::new(rsp);
         let read = |address: usize| {

@@ -1,6 +1,5 @@
 //! A thread's lane, and what to do when it is full.
 
-use core::sync::atomic::AtomicU32;
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 
 use fgraph_arch_x86_64::detour::keeping_sse;
@@ -8,7 +7,7 @@ use fgraph_arch_x86_64::{Cpu, Registers, saving_trampoline, set_tracing_on};
 use fgraph_core::record::{Cell, Kind};
 use fgraph_core::{Clock, TaskId};
 use fgraph_graph::ring::{Mode, Ring};
-use fgraph_session::{Header, Lane, LaneState, Session};
+use fgraph_session::{Filters, Header, Lane, LaneState, Question, Session};
 
 use crate::recording::calls_in_progress;
 use crate::thread::{Local, Thread};
@@ -23,6 +22,8 @@ const RESTATEMENT_PARTS: usize = 32;
 #[derive(Clone, Copy)]
 pub struct Output {
     pub ring: Ring<'static>,
+    /// One of the header's two, according to whether the thread is in a scope.
+    pub filters: &'static Filters,
     pub header: &'static Header,
     pub lane: &'static Lane,
 }
@@ -67,7 +68,7 @@ impl Output {
         lane.space.store(owner.space, Relaxed);
         lane.mapping.store(owner.mapping, Relaxed);
         header.set_lane_state(index, LaneState::Open);
-        Some(Self { ring, header, lane })
+        Some(Self { ring, filters: &header.filters, header, lane })
     }
 
     /// Writes a record of one cell. This is fit for the traced path.
@@ -183,16 +184,17 @@ impl Output {
         sys::wake(&self.header.doorbell);
     }
 
-    /// Wakes the recorder, and waits until `is_answered` accepts the value of `word`. Returns false
-    /// if the recorder has gone.
-    pub fn await_recorder(&self, word: &AtomicU32, is_answered: impl Fn(u32) -> bool) -> bool {
+    /// Puts `question` in the mailbox, and waits for the answer. Returns false if the recorder has
+    /// gone.
+    pub fn ask(&self, question: Question) -> bool {
+        let state = &self.lane.mailbox.state;
+        state.store(question as u32, Release);
         self.wake_recorder();
         while self.header.has_recorder() {
-            let value = word.load(Acquire);
-            if is_answered(value) {
+            if state.load(Acquire) == 0 {
                 return true;
             }
-            sys::wait(word, value, PATIENCE_NANOS);
+            sys::wait(state, question as u32, PATIENCE_NANOS);
         }
         false
     }

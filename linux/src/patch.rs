@@ -8,8 +8,6 @@ use core::sync::atomic::Ordering::{Relaxed, SeqCst};
 
 use fgraph_arch_x86_64::site::{self, CALL_SIZE, Instruction};
 use fgraph_core::CodeAddress;
-use fgraph_graph::filter::Marks;
-use fgraph_session::plan::is_hooked;
 use fgraph_session::{Header, Hook, Site};
 use libc::{Elf64_Phdr, PROT_EXEC, PROT_READ, PROT_WRITE};
 
@@ -54,7 +52,7 @@ pub fn prepare_sites(
             let mut editor = Editor::new(text, flags & libc::PF_W != 0);
             for (site, index) in sites().filter(|(site, _)| site.length != 0) {
                 let end = module.bias + site.end;
-                let on = is_hooked(Marks(header.marks[index].load(Relaxed)));
+                let on = header.is_hooked(index);
                 let target = island
                     .as_ref()
                     .map(|island| island.way_in(site.hook, index - module.sites.start));

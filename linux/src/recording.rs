@@ -88,7 +88,7 @@ impl Recording {
 
 #[inline(always)]
 pub fn limits(output: &'static Output) -> Limits {
-    Limits { max_graph_depth: output.header.max_graph_depth.0.load(Relaxed), ..Limits::NONE }
+    Limits { max_graph_depth: output.filters.max_graph_depth.load(Relaxed), ..Limits::NONE }
 }
 
 /// The scope of a call made at `top`.

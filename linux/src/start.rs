@@ -1,11 +1,11 @@
 //! Joins the session as the program starts, and announces each module as it is loaded.
 
 use core::ffi::{CStr, c_char, c_int, c_void};
-use core::sync::atomic::Ordering::{Relaxed, Release};
+use core::sync::atomic::Ordering::Relaxed;
 
 use fgraph_arch_x86_64::{Registers, saving_trampoline, set_tracing_on};
 use fgraph_core::CodeAddress;
-use fgraph_session::{Header, MailboxState, SESSION_VARIABLE, Session};
+use fgraph_session::{Header, Question, SESSION_VARIABLE, Session};
 use libc::{Elf64_Phdr, dl_phdr_info};
 
 use crate::cfi::Tables;
@@ -171,20 +171,17 @@ impl Process {
             [b'/', ..] => (name, b""),
             _ => (sys::read_link(c"/proc/self/cwd", &mut buffer), name),
         };
-        mailbox.set_path(folder.iter().chain(file.first().map(|_| &b'/')).chain(file).copied());
+        mailbox.set_text(folder.iter().chain(file.first().map(|_| &b'/')).chain(file).copied());
         mailbox.bias.store(module.bias, Relaxed);
         mailbox.start.store(module.extent.start, Relaxed);
         mailbox.end.store(module.extent.end, Relaxed);
-        mailbox.state.store(MailboxState::Asked as u32, Release);
-        output.await_recorder(&mailbox.state, |state| state == MailboxState::Idle as u32).then(
-            || {
-                self.mapping = mailbox.mapping.load(Relaxed);
-                let first = mailbox.first_site.load(Relaxed);
-                module.sites = first..first + mailbox.site_count.load(Relaxed);
-                module.extras = mailbox.extras.load(Relaxed);
-                output.header
-            },
-        )
+        output.ask(Question::Sites).then(|| {
+            self.mapping = mailbox.mapping.load(Relaxed);
+            let first = mailbox.first_site.load(Relaxed);
+            module.sites = first..first + mailbox.site_count.load(Relaxed);
+            module.extras = mailbox.extras.load(Relaxed);
+            output.header
+        })
     }
 }
 

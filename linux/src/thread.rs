@@ -26,6 +26,8 @@ pub struct Local {
     /// A copy of the thread's. A fork in a signal handler must not wipe it from under the event
     /// that the signal has interrupted.
     output: UnsafeCell<Option<Output>>,
+    /// How many scopes of [`api`](crate::api) the thread is in.
+    scopes: Cell<u32>,
 }
 
 /// A thread's state in this process. All zeroes is a thread that the runtime has yet to meet.
@@ -107,11 +109,20 @@ impl Local {
     /// Only for use with signals blocked.
     pub fn set_thread(&self, thread: &'static Thread) {
         self.thread.set(thread);
-        if let Some(output) = thread.output.get() {
+        if let Some(mut output) = thread.output.get() {
+            if self.scopes.get() != 0 {
+                output.filters = &output.header.scoped_filters;
+            }
             // SAFETY: only an event that a signal has interrupted can have a reference, and it
             // finds a whole output when it resumes.
             unsafe { self.output.get().write(Some(output)) };
         }
+    }
+
+    /// Enters or leaves a scope. Only for use with signals blocked.
+    pub fn count_scope(&self, step: i32) {
+        self.scopes.set(self.scopes.get().saturating_add_signed(step));
+        self.set_thread(self.thread());
     }
 
     /// The thread's lane in this process, if it has one.

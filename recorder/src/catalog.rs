@@ -35,6 +35,8 @@ pub struct Catalog {
     filters: Filters,
     pub planner: Planner,
     is_on: bool,
+    /// Whether a program has begun a scope, in which it is traced even if the rest is off.
+    has_scopes: bool,
     pub extras: extras::Plans,
     /// By [`ModuleId`].
     pub files: Vec<Traceable>,
@@ -61,6 +63,7 @@ impl Catalog {
             filters,
             planner: Planner::new(&header.plans, requests),
             is_on,
+            has_scopes: false,
             extras: extras::Plans::new(extras),
             files: Vec::new(),
             known_files: HashMap::default(),
@@ -161,6 +164,20 @@ impl Catalog {
         self.publish_marks(None);
     }
 
+    pub fn is_on(&self) -> bool {
+        self.is_on
+    }
+
+    /// Turns every function on in scopes, or leaves that to the switch.
+    pub fn expect_scopes(&mut self, has_scopes: bool) {
+        self.has_scopes = has_scopes;
+        self.publish_marks(None);
+    }
+
+    pub fn has_scopes(&self) -> bool {
+        self.has_scopes
+    }
+
     /// Replaces the filters, unless a pattern matches nothing that has been loaded.
     pub fn refilter(&mut self, filters: Filters, allow_unmatched: bool) -> anyhow::Result<()> {
         if !allow_unmatched {
@@ -196,16 +213,26 @@ impl Catalog {
             return Vec::new();
         }
         self.throttled.insert((id, address));
-        sites.iter().for_each(|&index| self.header.marks[index].store(Marks::UNHOOKED.0, Relaxed));
+        for table in [&self.header.filters, &self.header.scoped_filters] {
+            sites.iter().for_each(|&index| table.marks[index].store(Marks::UNHOOKED.0, Relaxed));
+        }
         self.header.marks_edition.fetch_add(1, SeqCst);
         sites
     }
 
     /// Tells the runtime what to do with the functions of one file, or of all.
     fn publish_marks(&mut self, only: Option<ModuleId>) {
+        self.publish(&self.header.scoped_filters, self.is_on || self.has_scopes, only);
+        self.publish(&self.header.filters, self.is_on, only);
+        if only.is_none() {
+            self.header.marks_edition.fetch_add(1, SeqCst);
+        }
+    }
+
+    fn publish(&self, table: &fgraph_session::Filters, is_on: bool, only: Option<ModuleId>) {
         // The recorder itself applies the caller filter.
         let for_runtime = |marks: Marks, is_off: bool| {
-            Marks(marks.0 & !Marks::NOT_TARGET.0).with(Marks::UNHOOKED, is_off || !self.is_on).0
+            Marks(marks.0 & !Marks::NOT_TARGET.0).with(Marks::UNHOOKED, is_off || !is_on).0
         };
         for (id, file) in (0..)
             .map(ModuleId)
@@ -213,8 +240,8 @@ impl Catalog {
             .filter(|(id, _)| only.is_none_or(|only| only == *id))
         {
             for (site, &(function, marks)) in file.sites.clone().zip(&file.owners) {
-                let marks = if self.is_on { self.planner.marks(site, marks) } else { marks };
-                self.header.marks[site]
+                let marks = if is_on { self.planner.marks(site, marks) } else { marks };
+                table.marks[site]
                     .store(for_runtime(marks, self.throttled.contains(&(id, function))), Relaxed);
             }
         }
@@ -222,23 +249,25 @@ impl Catalog {
             // No pattern names a marker, and `--only` does not leave one out.
             let has_roots = self.filters.functions.marks_of_unknown().has(Marks::NOT_ROOT);
             let marker_marks = for_runtime(Marks::NONE.with(Marks::NOT_ROOT, has_roots), false);
-            self.header.extras.marker_marks.store(marker_marks, Relaxed);
-            self.header.marks[0]
+            table.marker_marks.store(marker_marks, Relaxed);
+            table.marks[0]
                 .store(for_runtime(self.filters.functions.marks_of_unknown(), false), Relaxed);
-            self.header
+            table
                 .max_graph_depth
-                .0
                 .store(self.filters.depth.unwrap_or(Limits::NONE.max_graph_depth), Relaxed);
-            self.header.marks_edition.fetch_add(1, SeqCst);
         }
     }
 }
 
 fn marks_of(filters: &Filters, image: &Image, function: u64) -> Marks {
+    let function = image.function_at(function);
+    if function.is_some_and(|function| function.is_in_fgraph_crate()) {
+        return Marks::NOTRACE;
+    }
     if filters.functions.is_empty() {
         return Marks::NONE;
     }
-    let name = image.function_at(function).map(|function| function.name());
+    let name = function.map(|function| function.name());
     name.map_or_else(
         || filters.functions.marks_of_unknown(),
         |name| filters.functions.marks(name.as_bytes()),

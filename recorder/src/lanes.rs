@@ -3,13 +3,13 @@
 use std::collections::BTreeMap;
 use std::fs;
 use std::os::unix::fs::MetadataExt;
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::Ordering::{Relaxed, Release};
 
 use fgraph_arch_x86_64::Cpu;
 use fgraph_core::record::Cell;
 use fgraph_core::{Clock, Ticks};
 use fgraph_graph::ring::Ring;
-use fgraph_session::{Lane, LaneState, MailboxState, Session};
+use fgraph_session::{Lane, LaneState, Question, Session};
 use foldhash::HashMap;
 use rustix::io::Errno;
 use rustix::process::{Pid, test_kill_process};
@@ -24,6 +24,16 @@ pub struct OpenLane {
     pub shared: &'static Lane,
     pub ring: Ring<'static>,
     space: u64,
+}
+
+impl OpenLane {
+    /// Lets the thread that has asked a question go on.
+    pub fn answer(self, number: usize) {
+        let mailbox = &self.shared.mailbox;
+        mailbox.number.store(number, Relaxed);
+        mailbox.state.store(0, Release);
+        wake(&mailbox.state);
+    }
 }
 
 pub struct Lanes {
@@ -57,8 +67,8 @@ impl Lanes {
         self.open.values().copied().collect()
     }
 
-    /// Takes up new lanes, and answers their mail. Returns the ids of the address spaces that are
-    /// new.
+    /// Takes up new lanes, and tells them of their sites. Returns the ids of the address spaces
+    /// that are new.
     pub fn attend(&mut self) -> Vec<u64> {
         let header = self.session.header();
         let mut new_spaces = Vec::new();
@@ -72,15 +82,20 @@ impl Lanes {
         }
         for lane in self.open.values() {
             let mailbox = &lane.shared.mailbox;
-            if mailbox.state.load(Acquire) == MailboxState::Asked as u32
+            if mailbox.question() == Some(Question::Sites)
                 && let Some(space) = self.spaces.get_mut(&lane.space)
             {
                 space.load(mailbox, &mut self.mappings, &mut self.catalog);
-                mailbox.state.store(MailboxState::Idle as u32, Release);
-                wake(&mailbox.state);
+                lane.answer(1);
             }
         }
         new_spaces
+    }
+
+    /// What living threads are asking.
+    pub fn questions(&self) -> Vec<(OpenLane, Question)> {
+        let asked = |&lane: &OpenLane| Some((lane, lane.shared.mailbox.question()?));
+        self.open.values().filter_map(asked).filter(|it| self.ended(it.0).is_none()).collect()
     }
 
     /// Returns the id of the lane's address space, if that is new.
@@ -138,7 +153,7 @@ impl Lanes {
     pub fn close(&mut self, lane: OpenLane) {
         while !lane.ring.read_remains(&mut [Cell::default(); 256]).is_empty() {}
         self.waited += lane.shared.waited.swap(0, Relaxed);
-        lane.shared.mailbox.state.store(MailboxState::Idle as u32, Relaxed);
+        lane.shared.mailbox.state.store(0, Relaxed);
         self.open.remove(&lane.index);
         self.session.header().set_lane_state(lane.index, LaneState::Free);
     }

@@ -29,6 +29,7 @@ mod switches;
 mod thinning;
 mod throttle;
 mod trace_file;
+mod tree;
 mod values;
 
 use std::ffi::OsString;

@@ -1,7 +1,10 @@
 //! The recorder's loop.
 
+mod answers;
+
+use std::collections::VecDeque;
 use std::os::unix::ffi::OsStrExt;
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::Ordering::{Acquire, Relaxed};
 use std::time::{Duration, Instant, SystemTime};
 
 use anyhow::{Context, bail};
@@ -9,6 +12,7 @@ use fgraph_analysis::file::{Ending, Header, Status};
 use fgraph_arch_x86_64::Cpu;
 use fgraph_core::{Clock, Nanos};
 use fgraph_graph::filter::Marks;
+use foldhash::HashMap;
 
 use crate::catalog::Catalog;
 use crate::children::Children;
@@ -52,6 +56,8 @@ struct Recorder {
     switches: Option<Switches>,
     /// Whether any site has been switched since it was made ready.
     has_switched: bool,
+    /// By lane, what its thread has yet to read of a call tree.
+    unread: HashMap<usize, VecDeque<u8>>,
     warnings: Vec<String>,
 }
 
@@ -173,6 +179,7 @@ impl Recorder {
             throttle,
             switches,
             has_switched: false,
+            unread: HashMap::default(),
             warnings: Vec::new(),
         })
     }
@@ -190,7 +197,7 @@ impl Recorder {
     /// Does one round of work. Returns how many cells the fullest lane had.
     fn poll(&mut self, is_last: bool) -> usize {
         self.admit();
-        let mut cells = 0;
+        let (mut cells, questions) = (0, self.lanes.questions());
         let pauses = self.switches.as_mut().map(|it| it.drain(is_last)).unwrap_or_default();
         match &mut self.keeper {
             Keeper::Stream(stream) => {
@@ -211,23 +218,12 @@ impl Recorder {
                 self.throttle
                     .iter_mut()
                     .for_each(|throttle| flight.sample(&mut self.lanes, throttle));
-                self.serve_snapshots();
             }
         }
+        self.answer(questions);
         self.lanes.forget_ended();
         self.apply_throttle();
         cells
-    }
-
-    fn serve_snapshots(&mut self) {
-        let wanted = self.shared.snapshots_wanted.load(Acquire);
-        if wanted != self.shared.snapshots_taken.load(Relaxed) {
-            if let Err(error) = self.obey(Request::Snapshot(None)) {
-                self.warn(format!("the program asked for a snapshot in vain: {error:#}"));
-            }
-            self.shared.snapshots_taken.store(wanted, Release);
-            segment::wake(&self.shared.snapshots_taken);
-        }
     }
 
     fn apply_throttle(&mut self) {

@@ -64,7 +64,7 @@ impl Space {
 
     /// Answers a process that has loaded a file.
     pub fn load(&mut self, mailbox: &Mailbox, mappings: &mut Mappings, catalog: &mut Catalog) {
-        let name = PathBuf::from(OsStr::from_bytes(&mailbox.path().collect::<Vec<u8>>()));
+        let name = PathBuf::from(OsStr::from_bytes(&mailbox.text().collect::<Vec<u8>>()));
         let extent = mailbox.start.load(Relaxed)..mailbox.end.load(Relaxed);
         let (mut sites, mut extras) = (0..0, 0);
         if let Some(file) = self.open(&name, catalog) {

@@ -17,6 +17,7 @@ use crate::slowest::Slowest;
 use crate::thinning::{Pending, Thinning};
 use crate::throttle::Throttle;
 use crate::trace_file::TraceFile;
+use crate::tree::Taps;
 
 /// Small enough to stay in the first-level cache between the passes over it.
 const BATCH_CELLS: usize = 1024;
@@ -25,6 +26,7 @@ const FLUSH_INTERVAL: Duration = Duration::from_millis(100);
 
 pub struct Stream {
     pub file: TraceFile,
+    pub taps: Taps,
     thinning: Thinning,
     slowest: Option<Slowest>,
     tracks: HashMap<usize, (Encoder, Pending)>,
@@ -33,7 +35,8 @@ pub struct Stream {
 
 impl Stream {
     pub fn new(file: TraceFile, thinning: Thinning, slowest: Option<Slowest>) -> Self {
-        Self { file, thinning, slowest, tracks: HashMap::default(), flushed: Instant::now() }
+        let (taps, tracks) = Default::default();
+        Self { file, taps, thinning, slowest, tracks, flushed: Instant::now() }
     }
 
     /// Takes what the lanes hold, and closes those of processes that have ended. If `is_last`,
@@ -118,6 +121,7 @@ impl Stream {
     }
 
     fn keep(&mut self, lanes: &Lanes, lane: OpenLane, cells: &[Cell], now: Ticks) {
+        self.taps.gather(lane.index, cells);
         if let Some(slowest) = &mut self.slowest {
             return slowest.gather(lane.index, cells, now);
         }
@@ -133,6 +137,7 @@ impl Stream {
     }
 
     fn end_track(&mut self, lanes: &Lanes, lane: OpenLane, ended: Option<Ticks>) {
+        while self.taps.close(lane.index).is_some() {}
         if let Some((slowest, ended)) = self.slowest.as_mut().zip(ended) {
             slowest.end_process(lane.shared.pid.load(SeqCst), ended);
         }

@@ -11,8 +11,6 @@ use std::os::unix::fs::FileExt;
 use std::sync::atomic::Ordering::Relaxed;
 
 use fgraph_arch_x86_64::site::{CALL_SIZE, Instruction};
-use fgraph_graph::filter::Marks;
-use fgraph_session::plan::is_hooked;
 use fgraph_session::{Header, Hook, Site};
 
 use crate::lanes::Lanes;
@@ -68,12 +66,7 @@ fn update_process(
                 range.contains(&start) && *inode == file.inode && *origin == mapping.extent.start
             };
             if length != 0 && text.iter().any(is_there) {
-                switch(
-                    &memory,
-                    start..start + length,
-                    site.hook,
-                    is_hooked(Marks(header.marks[index].load(Relaxed))),
-                )?;
+                switch(&memory, start..start + length, site.hook, header.is_hooked(index))?;
             }
         }
     }

@@ -1,7 +1,7 @@
 //! What the runtime patches in a file besides its sites: markers, and calls into libraries.
 
+use core::sync::atomic::AtomicU64;
 use core::sync::atomic::Ordering::Relaxed;
-use core::sync::atomic::{AtomicU8, AtomicU64};
 
 const WORDS: usize = 1 << 22;
 
@@ -16,8 +16,6 @@ pub const FIRST_THUNK: usize = 1 << 40;
 #[derive(Debug)]
 #[repr(C)]
 pub struct Extras {
-    /// The filters' marks for every marker that is on.
-    pub marker_marks: AtomicU8,
     /// Each list of each plan, after its length. The first plan is empty.
     words: [AtomicU64; WORDS],
 }

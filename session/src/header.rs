@@ -1,11 +1,12 @@
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use core::sync::atomic::{AtomicU8, AtomicU32, AtomicU64, AtomicUsize};
 
+use fgraph_graph::filter::Marks;
 use fgraph_graph::ring::Mode;
 
-use crate::Geometry;
 use crate::extras::Extras;
-use crate::plan::Plans;
+use crate::plan::{Plans, is_hooked};
+use crate::{Filters, Geometry};
 
 /// The most threads, over all processes, that can be traced at one time.
 pub const MAX_LANES: usize = 1 << 16;
@@ -36,16 +37,12 @@ pub struct Header {
     pub laneless_calls: AtomicU64,
     /// Sites that could not be patched.
     pub unpatched_sites: AtomicU64,
-    /// Raised after each change of `marks`.
+    /// Raised after each change of marks.
     pub marks_edition: AtomicU64,
-    /// How many snapshots programs have asked for.
-    pub snapshots_wanted: AtomicU32,
-    /// How many of those have been taken: a futex.
-    pub snapshots_taken: AtomicU32,
-    /// The depth filter. Every traced call reads it, so it shares a cache line only with `marks`.
-    pub max_graph_depth: Quiet<AtomicU32>,
-    /// The filters' marks for each of `sites`. Index 0 serves functions that have no entry.
-    pub marks: [AtomicU8; MAX_SITES],
+    /// What threads record outside scopes.
+    pub filters: Filters,
+    /// What they record inside. This is never less, so it also says which sites are hooked.
+    pub scoped_filters: Filters,
     /// What to patch besides sites.
     pub extras: Extras,
     /// A [`LaneState`] for each lane.
@@ -55,11 +52,6 @@ pub struct Header {
     /// What to do with the values of calls.
     pub plans: Plans,
 }
-
-/// A value that begins a cache line, away from the written counters before it.
-#[derive(Debug)]
-#[repr(C, align(128))]
-pub struct Quiet<T>(pub T);
 
 /// Who has a lane.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -101,6 +93,11 @@ impl Header {
     /// What to do when a ring is full.
     pub fn mode(&self) -> Mode {
         if self.overwrite.load(Relaxed) == 0 { Mode::Consume } else { Mode::OverwriteUnread }
+    }
+
+    /// Whether the site with this index must call the runtime.
+    pub fn is_hooked(&self, site: usize) -> bool {
+        is_hooked(Marks(self.scoped_filters.marks[site].load(Relaxed)))
     }
 
     /// An id that no task or address space of this session has had. Never zero.

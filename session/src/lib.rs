@@ -15,16 +15,20 @@
 
 pub mod capture;
 pub mod extras;
+mod filters;
 mod header;
 mod lane;
+mod mailbox;
 pub mod plan;
 mod site;
 
 use core::ptr::NonNull;
 
 use fgraph_graph::ring::{Ring, RingCell};
+pub use filters::Filters;
 pub use header::{Header, LaneState, MAX_LANES, MAX_SITES};
-pub use lane::{Lane, Mailbox, MailboxState};
+pub use lane::Lane;
+pub use mailbox::{Mailbox, Question};
 pub use site::{Hook, Site};
 
 /// The environment variable that holds the segment's id.

@@ -20,7 +20,7 @@ pub const UNREADABLE: u16 = u16::MAX;
 const MAX_STEPS: usize = 1 << 20;
 
 /// Whether the site of a function with `marks` must call the runtime.
-pub fn is_hooked(marks: Marks) -> bool {
+pub(crate) fn is_hooked(marks: Marks) -> bool {
     !marks.has(Marks::UNHOOKED) || marks.has(PLANNED)
 }
 

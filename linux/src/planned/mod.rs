@@ -97,7 +97,7 @@ fn begin(
 ) -> Option<Step> {
     let &Arrival { output, task, edge, mut call } = arrival;
     let (plans, mut top) = (&output.header.plans, task.stack().top());
-    let (plan, mut marks) = (plans.of_site(edge.site()), edge.marks(output.header));
+    let (plan, mut marks) = (plans.of_site(edge.site()), edge.marks(output.filters));
     let tail_caller = top.innermost().filter(|caller| caller.slot() == call.slot);
     if let Some(caller) = tail_caller {
         call = caller.tail_call(call.function);

@@ -29,6 +29,17 @@ impl<'image> Function<'image> {
             symbol => demangle(symbol),
         }
     }
+
+    /// Whether it belongs to the part of the `fgraph` crate that talks to the runtime, or drops one
+    /// of that part's types.
+    pub fn is_in_fgraph_crate(&self) -> bool {
+        memchr::memmem::find(self.symbol, b"fgraph").is_some() && {
+            let name = self.name();
+            let dropped = name.strip_prefix("core::ptr::drop_").and_then(|it| it.split_once('<'));
+            let subject = dropped.map_or(&*name, |(_, dropped)| dropped);
+            subject.trim_start_matches('<').starts_with("fgraph::inside::")
+        }
+    }
 }
 
 /// A function, with its name as a place in the file that the symbols came from.

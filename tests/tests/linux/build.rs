@@ -80,6 +80,16 @@ impl Mode {
         built
     }
 
+    /// Compiles the `fgraph` library, and returns the flag that links it. It takes no flag for
+    /// features or dependencies, which shows that it needs none.
+    pub fn build_fgraph_crate(self, flags: &[&str]) -> String {
+        let kind = ["--crate-type=rlib", "--crate-name=fgraph"];
+        let built = self.build("../../cli/src/lib.rs", &[&kind, flags].concat());
+        let library = built.with_file_name("libfgraph.rlib");
+        _ = fs::hard_link(built, &library);
+        format!("--extern=fgraph={}", library.display())
+    }
+
     /// Compiles `name` in `libraries/`.
     pub fn build_library(self, name: &str) -> String {
         self.build(&format!("libraries/{name}"), &["-shared", "-fPIC"]).display().to_string()
@@ -88,8 +98,14 @@ impl Mode {
 
 fn text_with_includes(file: &Path) -> String {
     let text = fs::read_to_string(file).unwrap();
-    let names = text.lines().filter_map(|line| line.strip_prefix("#include \"")?.strip_suffix('"'));
-    let places = names.flat_map(|name| [file.with_file_name(name), source("include").join(name)]);
+    let include =
+        |line: &str| Some(line.strip_prefix("#include \"")?.strip_suffix('"')?.to_owned());
+    let modules = |line: &str| {
+        let name = line.trim_start_matches("pub ").strip_prefix("mod ")?.strip_suffix(';')?;
+        Some([format!("{name}.rs"), format!("{name}/mod.rs")])
+    };
+    let names = text.lines().filter_map(include).chain(text.lines().filter_map(modules).flatten());
+    let places = names.flat_map(|name| [file.with_file_name(&name), source("include").join(name)]);
     places.filter(|path| path.exists()).map(|path| text_with_includes(&path)).collect::<String>()
         + &text
 }

@@ -6,6 +6,7 @@ mod command;
 mod debugger;
 mod filters;
 mod header;
+mod inside;
 mod libcalls;
 mod losses;
 mod markers;

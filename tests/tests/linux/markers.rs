@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use fgraph_tests::workspace;
 use serde_json::{Value, json};
 
-use crate::build::{C_PLAIN, CLANG_PATCH, CYG, Mode, PATCH, PG, RUST_PATCH, source};
+use crate::build::{C_PLAIN, CLANG_PATCH, CYG, Mode, PATCH, PG, RUST_PATCH, RUST_PLAIN, source};
 use crate::process::run;
 use crate::sandbox::Sandbox;
 
@@ -109,12 +109,7 @@ fn every_kind_of_value_is_right_in_rust() {
         "address": 112, "part": "/a", "c": "for C",
     }});
     let expected = [vec![integers(), others], common("long")].concat();
-    let sandbox = Sandbox::new();
-    // With no flag but these, which shows that the library needs nothing else.
-    let library = ["--edition=2024", "--crate-type=rlib", "--crate-name=fgraph"];
-    let built = run(sandbox.command("rustc").args(library).arg(workspace().join("cli/src/lib.rs")));
-    assert_eq!(built.status, 0, "{built:?}");
-    let with_library = format!("--extern=fgraph={}", sandbox.path("libfgraph.rlib").display());
+    let with_library = RUST_PLAIN.build_fgraph_crate(&[]);
     for level in ["-Copt-level=0", "-Copt-level=2"] {
         check_values(&RUST_PATCH.build("markers/kinds.rs", &[level, &with_library]), &expected);
     }

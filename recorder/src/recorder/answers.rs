@@ -1,0 +1,96 @@
+//! Answers what programs ask through `fgraph.h` and the `fgraph` crate.
+
+use std::iter;
+use std::sync::atomic::Ordering::Relaxed;
+
+use anyhow::{Context, bail, ensure};
+use fgraph_session::Question;
+
+use super::{Keeper, Recorder};
+use crate::control::Request;
+use crate::lanes::OpenLane;
+use crate::tree;
+
+impl Recorder {
+    /// The lanes must have been drained since the `questions` were asked.
+    pub(super) fn answer(&mut self, questions: Vec<(OpenLane, Question)>) {
+        // One snapshot serves all the threads that are waiting for one.
+        let mut has_saved = None;
+        for (lane, question) in questions {
+            let number = match question {
+                Question::Sites => continue,
+                Question::On | Question::Off => self.switch(question == Question::On).into(),
+                Question::Snapshot => (*has_saved.get_or_insert_with(|| self.snapshot())).into(),
+                Question::Scopes => {
+                    let hooked = self.hook_for_scopes();
+                    self.check(hooked, "the program's scopes are not traced").into()
+                }
+                Question::BeginTree => self.begin_tree(lane).is_ok().into(),
+                Question::EndTree => {
+                    let text = self.end_tree(lane).unwrap_or_else(|why| format!("{why:#}"));
+                    self.unread.insert(lane.index, text.into_bytes().into());
+                    1
+                }
+                Question::Read => self.read(lane),
+            };
+            lane.answer(number);
+        }
+    }
+
+    fn switch(&mut self, on: bool) -> bool {
+        let is_done = self.lanes.catalog.is_on() == on;
+        let switched = if is_done { Ok(()) } else { self.obey(Request::Switch(on)).map(drop) };
+        self.check(switched, "the program switched tracing in vain")
+    }
+
+    fn snapshot(&mut self) -> bool {
+        matches!(self.keeper, Keeper::Flight(_)) && {
+            let saved = self.obey(Request::Snapshot(None)).map(drop);
+            self.check(saved, "the program asked for a snapshot in vain")
+        }
+    }
+
+    fn hook_for_scopes(&mut self) -> anyhow::Result<()> {
+        let catalog = &mut self.lanes.catalog;
+        if catalog.has_scopes() {
+            return Ok(());
+        }
+        catalog.expect_scopes(true);
+        let hooked = if catalog.is_on() { Ok(()) } else { self.update_sites(None) };
+        hooked.inspect_err(|_| self.lanes.catalog.expect_scopes(false))
+    }
+
+    fn begin_tree(&mut self, lane: OpenLane) -> anyhow::Result<()> {
+        self.taps()?.open(lane.index);
+        Ok(())
+    }
+
+    fn end_tree(&mut self, lane: OpenLane) -> anyhow::Result<String> {
+        let cells = self.taps()?.close(lane.index).context("some of the calls were lost")?;
+        tree::describe(&cells, &self.lanes.catalog, self.epoch.rate())
+    }
+
+    /// Where calls are collected, or why they cannot be.
+    fn taps(&mut self) -> anyhow::Result<&mut tree::Taps> {
+        ensure!(
+            self.lanes.catalog.files.iter().any(|file| file.image.is_traceable()),
+            "this program has no trace sites; build it with `fgraph cargo`"
+        );
+        ensure!(self.throttle.is_none(), "--throttle would leave calls out; record without it");
+        self.hook_for_scopes()?;
+        match &mut self.keeper {
+            Keeper::Stream(stream) => Ok(&mut stream.taps),
+            Keeper::Flight(_) => bail!("--ring may overwrite the calls; record without it"),
+        }
+    }
+
+    fn read(&mut self, lane: OpenLane) -> usize {
+        let (mailbox, unread) = (&lane.shared.mailbox, self.unread.entry(lane.index).or_default());
+        mailbox.set_text(iter::from_fn(|| unread.pop_front()).take(mailbox.number.load(Relaxed)))
+    }
+
+    /// Whether `result` is a success. If it is not, the user hears of the `consequence`.
+    fn check(&mut self, result: anyhow::Result<()>, consequence: &str) -> bool {
+        result.map_err(|error| self.warn(format!("{consequence}: {error:#}"))).is_ok()
+    }
+}
