@@ -26,6 +26,7 @@ use crate::filters::FilterOptions;
 use crate::progress::{self, Writes};
 use crate::range::RangeOptions;
 use crate::reading::{Input, warn};
+use crate::terminal::tell;
 
 /// Viewers load a whole file, and browsers cannot hold many more calls than these.
 const CALLS_IN_JSON: u64 = 2_000_000;
@@ -35,7 +36,7 @@ const CALLS_IN_PROTOBUF: u64 = 10_000_000;
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
-  fgraph export --format html -o trace.html
+  fgraph export -o trace.html
   fgraph export --format perfetto -t 10us -o trace.pftrace
   fgraph export --format svg -F parse -o parse.svg
   fgraph export --format firefox --during-slowest handle_request -o request.json
@@ -44,9 +45,9 @@ pub struct Options {
     #[command(flatten)]
     input: Input,
 
-    /// What to write
+    /// What to write; without this, the extension of -o says
     #[arg(long, value_enum)]
-    format: Format,
+    format: Option<Format>,
 
     /// Where to write it, in place of standard output
     #[arg(short, long, value_name = "FILE")]
@@ -82,6 +83,15 @@ enum Format {
 }
 
 impl Format {
+    /// The format that a file's extension stands for. Three of them are `.json`.
+    fn of_file(path: &Path) -> Option<Self> {
+        match &*path.extension()?.to_str()?.to_ascii_lowercase() {
+            "htm" => Some(Self::Html),
+            "pftrace" | "perfetto-trace" => Some(Self::Perfetto),
+            extension => clap::ValueEnum::from_str(extension, false).ok(),
+        }
+    }
+
     /// Writes the export, and returns what the user should know about it.
     fn write(
         self,
@@ -124,24 +134,28 @@ fn weigh((gaps, calls): (Gaps, u64), limit: u64) -> Vec<String> {
 }
 
 pub fn run(options: Options) -> anyhow::Result<ExitCode> {
+    let Some(format) = options.format.or_else(|| Format::of_file(options.output.as_ref()?)) else {
+        tell("say what to write, with --format html, perfetto, chrome, firefox, svg, folded or jsonl");
+        return Ok(ExitCode::from(2));
+    };
     let (mut trace, mut selection) = options.input.select(&options.filters)?;
     let has_file = options.output.as_ref().is_some_and(|path| path != "-");
     progress::show(&mut trace, if has_file { Writes::Afterwards } else { Writes::Meanwhile });
-    selection.window.clips = !matches!(options.format, Format::Jsonl);
+    selection.window.clips = !matches!(format, Format::Jsonl);
     selection.window.threads = options.tid.clone();
     options.range.apply(&trace, &mut selection, &options.tid)?;
     let out: Box<dyn Write> = match &options.output {
         Some(path) if path != "-" => Box::new(create(path, &options.input.path)?),
         _ => {
             ensure!(
-                !matches!(options.format, Format::Perfetto) || !io::stdout().is_terminal(),
+                !matches!(format, Format::Perfetto) || !io::stdout().is_terminal(),
                 "this format is binary, and would garble the terminal; name a file with -o"
             );
             Box::new(io::stdout().lock())
         }
     };
     let mut out = BufWriter::with_capacity(64 << 10, out);
-    warn(options.format.write(&trace, &selection, &mut out).context("the export is incomplete")?);
+    warn(format.write(&trace, &selection, &mut out).context("the export is incomplete")?);
     Ok(ExitCode::SUCCESS)
 }
 

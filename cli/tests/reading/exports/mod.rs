@@ -116,6 +116,19 @@ fn an_export_takes_the_part_of_a_trace_that_is_asked_for() {
 }
 
 #[test]
+fn the_extension_gives_the_format_unless_it_is_ambiguous() {
+    let sample = sample();
+    for (file, format) in [("a.HTML", "html"), ("a.svg", "svg"), ("a.pftrace", "perfetto")] {
+        let script = format!("fgraph export -o {file} && fgraph export --format {format} | cmp {file}");
+        assert_eq!(sample.shell(&script).0, 0, "{file}");
+    }
+    for options in ["", "-o a.json"] {
+        let (status, _, stderr) = sample.shell(&format!("fgraph export {options}"));
+        assert!(status == 2 && stderr.contains("--format html, perfetto"), "{stderr}");
+    }
+}
+
+#[test]
 fn streamed_formats_take_no_memory_for_each_call_or_thread() {
     let threads = folder((0..30_000).map(|number| leaves(number, LEX, [number.into()])), 50_000);
     for (folder, kilobytes) in [(busy(150_000, 100), 3000), (threads, 20_000)] {
