@@ -37,6 +37,6 @@ impl ExtraOptions {
                 Marker::check(pattern, &found).map_err(|error| anyhow!(error))?;
             }
         }
-        Ok(Extras { markers, libcalls: self.libcalls })
+        Ok(Extras { markers, libcalls: self.libcalls, crates: None })
     }
 }

@@ -22,7 +22,29 @@ use crate::terminal;
 pub struct Input {
     /// The trace to read
     #[arg(short = 'i', long = "input", value_name = "FILE", default_value = "fgraph.data")]
+    #[arg(short_alias = 'd', alias = "data")]
     pub path: PathBuf,
+
+    #[command(flatten)]
+    pub naming: Naming,
+}
+
+/// How functions are named.
+#[derive(clap::Args, Clone, Copy)]
+#[command(about = None, long_about = None)]
+pub struct Naming {
+    /// Name Rust functions with their generic arguments, and so tell their instances apart
+    #[arg(long)]
+    pub full_names: bool,
+}
+
+impl Naming {
+    pub fn apply(self, mut trace: Trace) -> Trace {
+        if self.full_names {
+            trace.use_full_names();
+        }
+        trace
+    }
 }
 
 impl Input {
@@ -32,7 +54,11 @@ impl Input {
             Err(OpenError::Io(error)) if error.kind() == ErrorKind::NotFound => {
                 bail!("{path} does not exist; make it with `fgraph record`, or name another trace")
             }
-            result => result.with_context(|| format!("cannot read {path}")),
+            Err(_) if self.path.is_dir() => bail!(
+                "{path} is a folder, as uftrace makes; fgraph reads only its own traces, each of \
+                 which is one file"
+            ),
+            result => Ok(self.naming.apply(result.with_context(|| format!("cannot read {path}"))?)),
         }
     }
 
@@ -57,7 +83,7 @@ pub struct SummaryOptions {
     #[arg(long, value_name = "TID", value_delimiter = ',')]
     tid: Vec<u32>,
 
-    /// Count the instances of a generic function, and its overloads, as one
+    /// Count the instances of a C++ template, and the overloads of a function, as one
     #[arg(long)]
     merge_generics: bool,
 
@@ -98,7 +124,7 @@ const ONLY_CALLED: &str = "a trace knows only the functions that were called";
 pub fn selection(trace: &Trace, filters: &FilterOptions) -> anyhow::Result<Selection> {
     let patterns = filters.patterns.functions()?;
     Ok(Selection {
-        marks: trace.names().iter().map(|name| patterns.marks(name.as_bytes())).collect(),
+        marks: trace.full_names().iter().map(|name| patterns.marks(name.as_bytes())).collect(),
         max_graph_depth: filters.depth,
         threshold: filters.threshold.unwrap_or_default(),
         ..Selection::default()
@@ -110,7 +136,7 @@ pub fn check_patterns(filters: &FilterOptions, traces: &[&Trace]) -> anyhow::Res
     if filters.patterns.allow_unmatched {
         return Ok(());
     }
-    let names = traces.iter().flat_map(|trace| trace.names()).map(|name| name.as_bytes());
+    let names = traces.iter().flat_map(|trace| trace.full_names()).map(|name| name.as_bytes());
     filters.patterns.functions()?.check_names(names).context(ONLY_CALLED)
 }
 
@@ -118,9 +144,11 @@ pub fn check_patterns(filters: &FilterOptions, traces: &[&Trace]) -> anyhow::Res
 pub fn functions_matching(trace: &Trace, argument: &str) -> anyhow::Result<Vec<bool>> {
     let mut filters = FunctionFilters::default();
     filters.add(Role::Root, argument)?;
-    filters.check_names(trace.names().iter().map(|name| name.as_bytes())).context(ONLY_CALLED)?;
+    filters
+        .check_names(trace.full_names().iter().map(|name| name.as_bytes()))
+        .context(ONLY_CALLED)?;
     let is_root = |name: &str| !filters.marks(name.as_bytes()).has(Marks::NOT_ROOT);
-    Ok(trace.names().iter().map(|name| is_root(name)).collect())
+    Ok(trace.full_names().iter().map(|name| is_root(name)).collect())
 }
 
 /// Merges the calls that `selection` keeps, and warns of what is missing from the result.

@@ -2,12 +2,13 @@
 
 use std::ffi::OsString;
 use std::num::NonZeroUsize;
-use std::process::ExitCode;
+use std::path::PathBuf;
+use std::process::{Command, ExitCode};
 
 use anyhow::{anyhow, bail};
 use fgraph_analysis::file::Status;
-use fgraph_recorder::{Destination, Filters, Outcome, Retention, Settings};
-use fgraph_symbols::{FunctionFilters, Program, Role};
+use fgraph_recorder::{Destination, Extras, Filters, Outcome, Retention, Settings};
+use fgraph_symbols::{Crates, FunctionFilters, Program, Role};
 use fgraph_values::Requests;
 
 use crate::extras::ExtraOptions;
@@ -15,13 +16,24 @@ use crate::filters::FilterOptions;
 use crate::values::{self, ValueOptions};
 use crate::{terminal, units};
 
+/// The option that names the trace to write.
+#[derive(clap::Args)]
+#[command(about = None, long_about = None)]
+pub struct Output {
+    /// Where to save the trace
+    #[arg(short = 'o', long = "output", value_name = "FILE", default_value = "fgraph.data")]
+    #[arg(short_alias = 'd', alias = "data")]
+    pub path: PathBuf,
+}
+
 /// What to run, and how much of it to keep.
 #[derive(clap::Args)]
 #[command(about = None, long_about = None)]
 pub struct RecordingOptions {
     /// The program and its arguments
     #[arg(value_name = "PROG", required = true, trailing_var_arg = true)]
-    command: Vec<OsString>,
+    #[arg(value_hint = clap::ValueHint::CommandWithArguments, help_heading = None)]
+    pub command: Vec<OsString>,
 
     /// Keep only each thread's last SIZE bytes, such as 1M; a call takes 32
     #[arg(long, value_name = "SIZE", value_parser = units::size, help_heading = "Recording")]
@@ -54,13 +66,34 @@ pub struct RecordingOptions {
     values: ValueOptions,
 }
 
+/// What `fgraph cargo` has built.
+pub struct Built {
+    /// The executables, taken as one.
+    pub program: Program,
+    pub crates: Crates,
+    /// Cargo, if it is to run them.
+    pub launcher: Option<Command>,
+}
+
 impl RecordingOptions {
     /// Checks all that can be checked before the program starts, and then records it.
     pub fn record(self, destination: Destination) -> anyhow::Result<Outcome> {
+        self.record_built(None, destination)
+    }
+
+    /// As [`record`](Self::record), but the checks are of what was `built`, if anything was.
+    pub fn record_built(
+        self,
+        built: Option<Built>,
+        destination: Destination,
+    ) -> anyhow::Result<Outcome> {
         let mut functions = self.filters.patterns.functions_without_conditions()?;
         let requests = self.values.requests(&self.filters.patterns)?;
         let retention = self.retention(&mut functions)?;
-        let mut program = Program::find(&self.command[0])?;
+        let (mut program, crates, launcher) = match built {
+            Some(Built { program, crates, launcher }) => (program, Some(crates), launcher),
+            None => (Program::find(&self.command[0])?, None, None),
+        };
         program.check()?;
         let extras = self.extras.check(&mut program, self.filters.patterns.allow_unmatched)?;
         // A shell or a host of plugins has no sites, and yet may come to run code that has.
@@ -91,11 +124,12 @@ impl RecordingOptions {
             description: self.description(&requests),
             requests,
             retention,
-            extras,
+            extras: Extras { crates, ..extras },
             throttle: self.throttle,
             start_off: self.start_off,
             off_cpu: self.off_cpu,
             command: self.command,
+            launcher,
         };
         let outcome =
             fgraph_recorder::record(settings, destination, |message| terminal::tell(message))?;

@@ -46,6 +46,8 @@ pub struct Catalog {
     pub functions: Vec<Function>,
     ids: HashMap<(Option<ModuleId>, u64), FunctionId>,
     throttled: HashSet<(ModuleId, u64)>,
+    /// The name of each process, by pid, when it last loaded a file.
+    pub programs: HashMap<u32, Vec<u8>>,
     /// What the trace is missing, and why.
     pub notes: Vec<String>,
 }
@@ -70,6 +72,7 @@ impl Catalog {
             functions: Vec::new(),
             ids: HashMap::default(),
             throttled: HashSet::default(),
+            programs: HashMap::default(),
             notes: Vec::new(),
         };
         catalog.publish_marks(None);

@@ -12,6 +12,7 @@ use fgraph_symbols::StartError;
 use rustix::io::Errno;
 use rustix::process::{Pid, Signal, WaitOptions, getpid, kill_process, set_child_subreaper, wait};
 
+use crate::Settings;
 use crate::runtime::Runtime;
 use crate::signals::{Caught, FOR_PROGRAM, Signals};
 
@@ -19,6 +20,8 @@ use crate::signals::{Caught, FOR_PROGRAM, Signals};
 /// tells it from one that was sent to us. So the program gets this long to end by itself first.
 const FORWARDING_DELAY: Duration = Duration::from_millis(200);
 const ENDING_SIGNALS: [i32; 4] = [libc::SIGHUP, libc::SIGINT, libc::SIGQUIT, libc::SIGTERM];
+/// The variables in which a launcher holds the session and the runtime for its programs.
+const INVITATION: [&str; 2] = ["FGRAPH_OFFERED_SESSION", "FGRAPH_OFFERED_RUNTIME"];
 
 pub struct Children {
     program: Pid,
@@ -29,18 +32,35 @@ pub struct Children {
     to_forward: Vec<(Instant, i32)>,
 }
 
+/// The command that starts the program, or else its launcher.
+pub fn command(settings: &mut Settings, runtime: &Runtime, session: i32) -> Command {
+    let values = [session.to_string().into(), runtime.path.clone().into()];
+    let Some(mut launcher) = settings.launcher.take() else {
+        let mut program = Command::new(&settings.command[0]);
+        preload(program.args(&settings.command[1..]), values);
+        return program;
+    };
+    launcher.envs(INVITATION.into_iter().zip(values));
+    launcher
+}
+
+/// Has `program` traced by the recording whose [launcher](Settings::launcher) has started this
+/// process, if there is one.
+pub fn join(program: &mut Command) {
+    if let [Some(session), Some(runtime)] = INVITATION.map(env::var_os) {
+        INVITATION.iter().for_each(|variable| _ = program.env_remove(variable));
+        preload(program, [session, runtime]);
+    }
+}
+
+fn preload(program: &mut Command, [session, runtime]: [OsString; 2]) {
+    program.env(SESSION_VARIABLE, session).env("LD_PRELOAD", before(runtime, "LD_PRELOAD"));
+}
+
 impl Children {
-    pub fn start(
-        command: &[OsString],
-        runtime: &Runtime,
-        session: i32,
-        signals: &Signals,
-    ) -> anyhow::Result<Self> {
+    pub fn start(mut child: Command, signals: &Signals) -> anyhow::Result<Self> {
         // Orphans become ours, so that a daemon's calls are waited for too.
         set_child_subreaper(Some(getpid()))?;
-        let mut child = Command::new(&command[0]);
-        child.args(&command[1..]).env(SESSION_VARIABLE, session.to_string());
-        child.env("LD_PRELOAD", before(runtime.path.clone().into(), "LD_PRELOAD"));
         let restore_signals = signals.restorer();
         // SAFETY: it only makes system calls.
         unsafe {
@@ -49,10 +69,9 @@ impl Children {
                 Ok(())
             })
         };
-        let refusal = |error: std::io::Error| StartError::NotExecutable {
-            path: command[0].clone().into(),
-            reason: error.to_string(),
-        };
+        let path = child.get_program().into();
+        let refusal =
+            |error: std::io::Error| StartError::NotExecutable { path, reason: error.to_string() };
         let program = Pid::from_child(&child.spawn().map_err(refusal)?);
         Ok(Self { program, end: None, are_done: false, to_forward: Vec::new() })
     }

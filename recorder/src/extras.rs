@@ -5,7 +5,7 @@ use std::hash::BuildHasher;
 use fgraph_analysis::file::ModuleId;
 use fgraph_session::extras::{self, FIRST_THUNK, Plan, THUNK_CALL_SIZE, THUNK_SIZE, Thunk};
 use fgraph_session::{Header, Hook, Site};
-use fgraph_symbols::{Image, Import, Marker, Pattern};
+use fgraph_symbols::{Crates, Image, Import, Marker, Pattern};
 
 const _: () =
     assert!(Import::FIRST_ADDRESS == FIRST_THUNK as u64 && Import::SPACING == THUNK_SIZE as u64);
@@ -33,13 +33,15 @@ const UNTIMED: [&str; 19] = [
     "vfork",
 ];
 
-/// What to record besides the calls of instrumented functions.
+/// What to record besides the calls of instrumented functions, and which of those to ignore.
 #[derive(Debug, Default)]
 pub struct Extras {
     /// The markers to turn on.
     pub markers: Vec<Pattern>,
     /// Whether to show calls into libraries that are not instrumented.
     pub libcalls: bool,
+    /// The crates whose Rust functions count as instrumented, if not all.
+    pub crates: Option<Crates>,
 }
 
 /// The plans that have been made for the catalog's files.
@@ -59,6 +61,9 @@ impl Plans {
 
     /// Readies a file that has been opened, and says whether it has anything to record.
     pub fn survey(&self, image: &mut Image) -> bool {
+        if let Some(crates) = &self.wanted.crates {
+            image.keep_crates(crates);
+        }
         if self.wanted.libcalls {
             image.add_library_calls();
         }

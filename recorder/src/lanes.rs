@@ -85,6 +85,12 @@ impl Lanes {
             if mailbox.question() == Some(Question::Sites)
                 && let Some(space) = self.spaces.get_mut(&lane.space)
             {
+                // It waits for the answer, so it is still there to ask.
+                if space.is_in_reach
+                    && let Ok(name) = fs::read(format!("/proc/{}/comm", space.pid))
+                {
+                    self.catalog.programs.insert(space.pid, name);
+                }
                 space.load(mailbox, &mut self.mappings, &mut self.catalog);
                 lane.answer(1);
             }

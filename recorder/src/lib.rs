@@ -34,7 +34,9 @@ mod values;
 
 use std::ffi::OsString;
 use std::num::NonZeroUsize;
+use std::process::Command;
 
+pub use children::join;
 pub use destination::Destination;
 pub use extras::Extras;
 use fgraph_analysis::file::Status;
@@ -48,6 +50,8 @@ pub use recorder::record;
 pub struct Settings {
     /// The program and its arguments, as they were typed.
     pub command: Vec<OsString>,
+    /// What to start in its place. This is not traced itself; the programs that it has [`join`] are.
+    pub launcher: Option<Command>,
     /// Which calls to keep.
     pub filters: Filters,
     /// Which values to record, test or change.

@@ -15,7 +15,7 @@ use fgraph_graph::filter::Marks;
 use foldhash::HashMap;
 
 use crate::catalog::Catalog;
-use crate::children::Children;
+use crate::children::{self, Children};
 use crate::clock::Epoch;
 use crate::control::{Listener, Request};
 use crate::flight::Flight;
@@ -64,7 +64,7 @@ struct Recorder {
 /// Runs the program, and returns once it and every process that it started have ended. `tell` gets
 /// what the user should hear meanwhile.
 pub fn record(
-    settings: Settings,
+    mut settings: Settings,
     destination: Destination,
     tell: impl Fn(&str),
 ) -> anyhow::Result<Outcome> {
@@ -79,9 +79,9 @@ pub fn record(
         .inspect_err(|error| tell(&format!("`fgraph ctl` cannot reach this recording: {error}")))
         .ok();
     let runtime = Runtime::install()?;
-    let command = settings.command.clone();
+    let command = children::command(&mut settings, &runtime, segment.id);
     let mut recorder = Recorder::new(settings, destination, &segment, epoch)?;
-    let mut children = Children::start(&command, &runtime, segment.id, &signals)?;
+    let mut children = Children::start(command, &signals)?;
 
     let (mut nap, mut roll_taken, mut has_told) = (SHORTEST_NAP, Instant::now(), false);
     while !children.are_done {
@@ -120,6 +120,7 @@ impl Recorder {
     ) -> anyhow::Result<Self> {
         let Settings {
             command,
+            launcher: _,
             filters,
             requests,
             threshold,

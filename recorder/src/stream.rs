@@ -130,7 +130,7 @@ impl Stream {
             .entry(lane.index)
             .or_insert_with(|| (Encoder::new(lane.index), Pending::default()));
         encoder.push(self.thinning.apply(pending, cells, &lanes.catalog), now, &lanes.catalog);
-        self.file.name_threads(encoder);
+        self.file.name_threads(encoder, &lanes.catalog);
         if encoder.lane.is_full() {
             self.file.events(encoder, &lanes.catalog);
         }

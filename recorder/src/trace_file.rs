@@ -63,7 +63,7 @@ impl TraceFile {
     /// Writes the encoder's events, after all that they need to be read.
     pub fn events(&mut self, encoder: &mut Encoder, catalog: &Catalog) {
         self.catch_up(catalog);
-        self.name_threads(encoder);
+        self.name_threads(encoder, catalog);
         self.write(|writer| writer.events(&mut encoder.lane));
         if self.has_failed() {
             *encoder = Encoder::new(0);
@@ -71,11 +71,12 @@ impl TraceFile {
     }
 
     /// Names the threads that the encoder has met, while they may still be there to ask.
-    pub fn name_threads(&mut self, encoder: &mut Encoder) {
+    pub fn name_threads(&mut self, encoder: &mut Encoder, catalog: &Catalog) {
         for (pid, tid) in encoder.new_threads.drain(..) {
             let name = [tid, pid]
                 .iter()
                 .find_map(|tid| fs::read(format!("/proc/{pid}/task/{tid}/comm")).ok());
+            let name = name.or_else(|| catalog.programs.get(&pid).cloned());
             let name = name.unwrap_or_else(|| self.program.clone());
             self.write(|writer| writer.thread_name(pid, tid, name.trim_ascii_end()));
         }

@@ -5,6 +5,8 @@ use std::fmt::Write;
 
 use cpp_demangle::DemangleOptions;
 
+use crate::pattern::short;
+
 /// Back references let a short symbol expand exponentially. Past this length it stays mangled.
 const LONGEST_NAME: usize = 64 * 1024;
 
@@ -20,7 +22,16 @@ pub fn demangle(symbol: &[u8]) -> Cow<'_, str> {
     }
 }
 
-fn rust(symbol: &str) -> Option<String> {
+/// The name to show for a Rust `symbol`, which leaves out generic arguments and the path of a
+/// trait: `app::parse`, `<app::Stack as Debug>::fmt`. `None` for any other symbol.
+pub fn short_rust_name(symbol: &[u8]) -> Option<String> {
+    let name = rust(str::from_utf8(symbol).ok()?)?;
+    // Link-time optimisation numbers its copies of a function.
+    let numbered = name.rsplit_once('.').filter(|(_, suffix)| suffix.parse::<u64>().is_ok());
+    Some(short(numbered.map_or(&name, |(name, _)| name)))
+}
+
+pub(crate) fn rust(symbol: &str) -> Option<String> {
     if !symbol.starts_with("_R") && !is_legacy_rust(symbol) {
         return None;
     }

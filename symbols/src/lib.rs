@@ -7,6 +7,7 @@
 
 #![deny(unsafe_code)]
 
+mod crates;
 mod demangle;
 mod filters;
 mod image;
@@ -14,7 +15,8 @@ mod pattern;
 mod program;
 mod unmatched;
 
-pub use demangle::demangle;
+pub use crates::Crates;
+pub use demangle::{demangle, short_rust_name};
 pub use filters::{FunctionFilters, Role};
 pub use image::{
     CfaRegister, Function, Image, ImageError, Import, Location, Marker, Site, SiteKind,

@@ -4,7 +4,7 @@ use std::fmt;
 use std::path::PathBuf;
 
 use crate::pattern::Forms;
-use crate::{Image, Pattern, without_generics};
+use crate::{Image, Pattern, short_rust_name, without_generics};
 
 const SUGGESTIONS: usize = 3;
 /// Names less similar than this, on a scale from 0 to 1, are not worth suggesting.
@@ -24,6 +24,7 @@ enum Cause {
     Inlined { name: String },
     Alias { name: String, traced_as: String },
     NoSite { name: String, file: PathBuf },
+    OtherCrate { name: String },
 }
 
 impl UnmatchedPattern {
@@ -56,6 +57,9 @@ fn untraced(pattern: &Pattern, image: &Image) -> Option<Cause> {
     let name = function.name().into_owned();
     Some(match image.traceable().find(|other| other.address == function.address) {
         Some(other) => Cause::Alias { name, traced_as: other.name().into_owned() },
+        None if image.is_narrowed() && short_rust_name(function.symbol).is_some() => {
+            Cause::OtherCrate { name }
+        }
         None => Cause::NoSite { name, file: image.path().to_owned() },
     })
 }
@@ -96,14 +100,36 @@ fn similarity(wanted: &str, name: &str) -> f64 {
     }
 }
 
+/// uftrace takes a pattern for a regular expression if it looks like one.
+fn is_meant_as_regex(pattern: &str) -> bool {
+    let has_syntax = pattern.starts_with(['^', '.'])
+        || pattern.ends_with('$')
+        || [".*", ".+", "|", "\\"].iter().any(|syntax| pattern.contains(syntax));
+    has_syntax && !pattern.starts_with("re:") && !pattern.contains("operator")
+}
+
+fn is_meant_as_list(pattern: &str) -> bool {
+    pattern.contains([',', ';']) && !pattern.contains(['(', '<', '[', '{'])
+}
+
 impl fmt::Display for UnmatchedPattern {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         write!(out, "no traceable function matches `{}`", self.pattern)?;
         match &self.cause {
+            Cause::Unknown { .. } if is_meant_as_regex(&self.pattern) => {
+                write!(out, "; for a regular expression, write `re:{}`", self.pattern)
+            }
+            Cause::Unknown { .. } if is_meant_as_list(&self.pattern) => {
+                write!(out, "; for several functions, repeat the option")
+            }
             Cause::Unknown { nearest } if nearest.is_empty() => {
                 write!(out, "; `fgraph list PROG` shows the names")
             }
             Cause::Unknown { nearest } => write!(out, "; did you mean `{}`?", nearest.join("`, `")),
+            Cause::OtherCrate { name } => write!(
+                out,
+                ": `{name}` is of another crate; add --deps, or --std for generic code of the standard library"
+            ),
             Cause::Stripped { file } => write!(
                 out,
                 ": {} is stripped of its names; trace an unstripped build, or install its debug file",

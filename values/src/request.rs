@@ -56,10 +56,14 @@ impl Request {
     }
 }
 
-/// Splits `PAT:LIST` at a colon that belongs to neither a path nor `re:`.
+/// Splits `PAT:LIST` at a colon that belongs to neither a path nor `re:`, or at the `@` that
+/// uftrace has there.
 fn split_list(text: &str) -> (&str, Option<&str>) {
     let is_in_list = |it: char| it.is_alphanumeric() || "_/,% ".contains(it);
-    match text.rsplit_once(':') {
+    let at_sign = text.rsplit_once('@').filter(|(pattern, list)| {
+        !pattern.is_empty() && ["arg", "fparg", "retval"].iter().any(|it| list.starts_with(it))
+    });
+    match at_sign.or(text.rsplit_once(':')) {
         Some((pattern, list))
             if pattern != "re" && !pattern.ends_with(':') && list.chars().all(is_in_list) =>
         {

@@ -5,6 +5,7 @@ mod pauses;
 pub(crate) mod scan;
 pub(crate) mod source;
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::fmt;
 use std::fs::File;
@@ -12,6 +13,7 @@ use std::io::{self, Read};
 use std::path::Path;
 
 use fgraph_core::{Nanos, TickRate, Ticks};
+use fgraph_symbols::{demangle, short_rust_name};
 
 use crate::file::chunk::{Frame, MAGIC, SIGNATURE_SIZE};
 use crate::file::{Ending, Function, FunctionId, Header, Module, ModuleId, VERSION};
@@ -46,6 +48,7 @@ pub struct Trace {
     header: Header,
     rate: TickRate,
     names: Vec<Box<str>>,
+    full_names: Vec<Box<str>>,
     pauses: Pauses,
     pub(crate) progress: Option<Box<dyn Progress>>,
 }
@@ -105,7 +108,10 @@ impl Trace {
             source,
             header: contents.header.clone().unwrap_or_default(),
             rate: contents.rate.unwrap_or(GIGAHERTZ),
-            names: names(&contents.functions),
+            names: names(&contents.functions, |it| {
+                short_rust_name(it).map_or_else(|| demangle(it), Cow::Owned)
+            }),
+            full_names: names(&contents.functions, demangle),
             contents,
             pauses: Pauses::default(),
             progress: None,
@@ -122,6 +128,11 @@ impl Trace {
     /// Changes each of the [`names`](Self::names). Reports and trees merge those that end up equal.
     pub fn rename(&mut self, rename: impl Fn(&str) -> String) {
         self.names.iter_mut().for_each(|name| *name = rename(name).into());
+    }
+
+    /// Makes the [`full_names`](Self::full_names) the [`names`](Self::names).
+    pub fn use_full_names(&mut self) {
+        self.names.clone_from(&self.full_names);
     }
 
     /// What a user should know before trusting the trace: its notes, and what is wrong with it.
@@ -194,9 +205,15 @@ impl Trace {
         &self.contents.functions
     }
 
-    /// The demangled names of [`functions`](Self::functions). They may hold any character.
+    /// The names to show for [`functions`](Self::functions): demangled, and for Rust without generic
+    /// arguments. They may hold any character.
     pub fn names(&self) -> &[Box<str>] {
         &self.names
+    }
+
+    /// Their demangled names with nothing left out, for patterns to match.
+    pub fn full_names(&self) -> &[Box<str>] {
+        &self.full_names
     }
 
     /// The name of a thread or of a kernel's task, if the trace has it.
@@ -240,13 +257,13 @@ fn check_signature(head: &[u8]) -> Result<u64, OpenError> {
     }
 }
 
-fn names(functions: &[Function]) -> Vec<Box<str>> {
+fn names(functions: &[Function], demangle: fn(&[u8]) -> Cow<str>) -> Vec<Box<str>> {
     let mut total = 0;
     let name = |Function { name, address, .. }: &Function| {
         let name: Box<str> = match &name[..] {
             [] => format!("{address:#x}").into(),
             _ if total > DEMANGLING_BUDGET => String::from_utf8_lossy(name).into(),
-            _ => fgraph_symbols::demangle(name).into(),
+            _ => demangle(name).into(),
         };
         total += name.len();
         name

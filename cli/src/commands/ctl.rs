@@ -29,16 +29,20 @@ pub struct Options {
 #[derive(clap::Subcommand)]
 enum Order {
     /// Trace calls that begin from now on
+    #[command(after_help = "Examples:\n  fgraph ctl 1234 on")]
     On,
     /// Trace no new calls; those in progress still end in the trace
+    #[command(after_help = "Examples:\n  fgraph ctl 1234 off")]
     Off,
     /// Save what a --ring recording holds, and print where
+    #[command(after_help = "Examples:\n  fgraph ctl 1234 snapshot -o slow.data")]
     Snapshot {
         /// Where to save it [default: the recording's file, with a number added]
         #[arg(short, long, value_name = "FILE")]
         output: Option<PathBuf>,
     },
     /// Replace the filters -F, -N, -D, --only and -H; with none given, trace everything
+    #[command(after_help = "Examples:\n  fgraph ctl 1234 filter -F handle_request -D 4")]
     Filter(FilterOptions),
 }
 

@@ -20,7 +20,7 @@ use crate::reading::warn;
 #[command(after_help = "\
 Other lines in the log do no harm. Damaged lines count as lost events.
 
-Example:
+Examples:
   fgraph import --elf kernel.elf serial.log && fgraph replay")]
 pub struct Options {
     /// The kernel that made the dump, with its symbols

@@ -17,6 +17,10 @@ use crate::text;
 
 /// Describe a trace: its command, modules, clock, tasks and losses
 #[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  fgraph info
+  fgraph info -i before.data")]
 pub struct Options {
     #[command(flatten)]
     input: Input,

@@ -5,9 +5,10 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use fgraph_graph::filter::Marks;
-use fgraph_symbols::{Image, ImageError, Program};
+use fgraph_symbols::{Image, ImageError, Program, short_rust_name};
 
 use crate::filters::PatternOptions;
+use crate::reading::Naming;
 use crate::terminal::printable;
 
 /// List the functions of a program and its libraries that can be traced
@@ -29,6 +30,9 @@ pub struct Options {
     long: bool,
 
     #[command(flatten)]
+    naming: Naming,
+
+    #[command(flatten)]
     patterns: PatternOptions,
 }
 
@@ -43,9 +47,13 @@ pub fn run(options: Options) -> anyhow::Result<ExitCode> {
     }
     let mut rows = Vec::new();
     for image in program.images() {
-        let named =
-            image.traceable().map(|function| (function.name(), function.address, image.path()));
-        rows.extend(named.filter(|(name, ..)| filters.marks(name.as_bytes()) == Marks::NONE));
+        for function in image.traceable() {
+            let name = function.name();
+            if filters.marks(name.as_bytes()) == Marks::NONE {
+                let short = short_rust_name(function.symbol).filter(|_| !options.naming.full_names);
+                rows.push((short.map_or(name, Into::into), function.address, image.path()));
+            }
+        }
     }
     rows.sort();
     if !options.long {

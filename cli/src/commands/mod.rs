@@ -1,5 +1,7 @@
 //! One module for each command, with its `Options` and its `run`.
 
+pub mod cargo;
+mod completions;
 mod ctl;
 mod diff;
 mod export;
@@ -7,6 +9,7 @@ mod graph;
 mod import;
 mod info;
 mod list;
+mod man;
 mod record;
 mod replay;
 mod report;
@@ -20,6 +23,7 @@ use std::process::ExitCode;
 pub enum Command {
     Run(run::Options),
     Record(record::Options),
+    Cargo(cargo::Options),
     Ctl(ctl::Options),
     Replay(replay::Options),
     Report(report::Options),
@@ -31,6 +35,8 @@ pub enum Command {
     List(list::Options),
     Import(import::Options),
     Symbols(symbols::Options),
+    Completions(completions::Options),
+    Man(man::Options),
 }
 
 impl Command {
@@ -38,6 +44,7 @@ impl Command {
         match self {
             Self::Run(options) => run::run(options),
             Self::Record(options) => record::run(options),
+            Self::Cargo(options) => cargo::run(options),
             Self::Ctl(options) => ctl::run(options),
             Self::Replay(options) => replay::run(options),
             Self::Report(options) => report::run(options),
@@ -49,6 +56,8 @@ impl Command {
             Self::List(options) => list::run(options),
             Self::Import(options) => import::run(options),
             Self::Symbols(options) => symbols::run(options),
+            Self::Completions(options) => completions::run(options),
+            Self::Man(options) => man::run(options),
         }
     }
 }

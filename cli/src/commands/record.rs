@@ -1,13 +1,12 @@
 //! `fgraph record`: run a program, and keep its trace in a file.
 
 use std::mem;
-use std::path::PathBuf;
 use std::process::ExitCode;
 
 use fgraph_recorder::Destination;
 
 use crate::reading::warn;
-use crate::recording::{RecordingOptions, exit_code};
+use crate::recording::{Output, RecordingOptions, exit_code};
 
 /// Run a program and save its trace
 #[derive(clap::Args)]
@@ -17,16 +16,15 @@ Examples:
   fgraph record --ring 4M -- ./server               The last moments before it exits or crashes
   fgraph record --slowest handle_request=3 -- ./server")]
 pub struct Options {
-    /// Where to save the trace
-    #[arg(short, long, value_name = "FILE", default_value = "fgraph.data")]
-    output: PathBuf,
+    #[command(flatten)]
+    output: Output,
 
     #[command(flatten)]
     recording: RecordingOptions,
 }
 
 pub fn run(options: Options) -> anyhow::Result<ExitCode> {
-    let mut outcome = options.recording.record(Destination::Path(options.output))?;
+    let mut outcome = options.recording.record(Destination::Path(options.output.path))?;
     warn(mem::take(&mut outcome.warnings));
     exit_code(outcome)
 }

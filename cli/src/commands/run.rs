@@ -9,14 +9,22 @@ use fgraph_analysis::calls::Selection;
 use fgraph_recorder::Destination;
 
 use super::replay::{View, print_graph};
-use crate::reading::{warn, warn_about};
+use crate::reading::{Naming, warn, warn_about};
 use crate::recording::{RecordingOptions, exit_code};
 
 /// Run a program and print its call graph (the default)
 #[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  fgraph -- ./prog input.txt
+  fgraph run -F parse -D 3 -- ./prog
+  fgraph run -t 1ms -A read_block --libcalls -- ./prog")]
 pub struct Options {
     #[command(flatten)]
     view: View,
+
+    #[command(flatten)]
+    naming: Naming,
 
     #[command(flatten)]
     recording: RecordingOptions,
@@ -27,7 +35,7 @@ pub fn run(options: Options) -> anyhow::Result<ExitCode> {
         .context("cannot make a temporary file; set TMPDIR, or use `fgraph record`")?;
     let outcome = options.recording.record(Destination::Open(file.try_clone()?))?;
     if outcome.had_sites {
-        let trace = Trace::from_file(file)?;
+        let trace = options.naming.apply(Trace::from_file(file)?);
         match print_graph(&trace, &Selection::default(), &options.view) {
             Err(error) if error.kind() == io::ErrorKind::BrokenPipe => {}
             printed => printed?,

@@ -17,7 +17,7 @@ use crate::terminal::printable;
 Run it after each link, before stripping or objcopy. It fills the room that fgraph.ld reserves, so
 no address changes.
 
-Example:
+Examples:
   fgraph symbols kernel.elf")]
 pub struct Options {
     /// A linked kernel or module, which is changed in place

@@ -41,6 +41,7 @@ pub struct Image {
     path: PathBuf,
     file: Elf,
     is_stripped: bool,
+    is_narrowed: bool,
     debug_file: OnceLock<Option<Elf>>,
     functions: OnceLock<FunctionTable>,
     survey: OnceLock<Survey>,
@@ -72,6 +73,7 @@ impl Image {
         Ok(Self {
             path: path.to_owned(),
             is_stripped: file.symbols(object::elf::SHT_SYMTAB).is_empty(),
+            is_narrowed: false,
             file,
             debug_file: OnceLock::new(),
             functions: OnceLock::new(),
@@ -137,6 +139,17 @@ impl Image {
         addresses.sort_unstable();
         addresses.dedup();
         addresses.into_iter().map(|address| self.function_or_nameless(address))
+    }
+
+    /// Whether only the functions of some crates count as traceable.
+    pub(crate) fn is_narrowed(&self) -> bool {
+        self.is_narrowed
+    }
+
+    pub(crate) fn retain_sites(&mut self, keep: impl Fn(&Site) -> bool) {
+        self.is_narrowed = true;
+        self.survey();
+        self.survey.get_mut().into_iter().for_each(|survey| survey.sites.retain(&keep));
     }
 
     /// Whether it takes one of these symbols from another file.

@@ -1,5 +1,7 @@
 //! The shorter ways to write a demangled name.
 
+use super::short;
+
 /// The punctuation of C++ operators, which must not be taken for brackets. Longest first.
 const OPERATORS: [&str; 14] =
     ["<=>", "<<=", ">>=", "->*", "<<", ">>", "<=", ">=", "->", "()", "[]", "<", ">", ","];
@@ -56,6 +58,9 @@ impl<'name> Forms<'name> {
                     paths.push(path);
                 }
             }
+        }
+        if name.starts_with('<') || name.contains("<impl ") {
+            paths.push((short(name), vec![0]));
         }
         Self { whole: name, paths }
     }
@@ -166,7 +171,7 @@ fn length_until(text: &str, stops: &[u8]) -> usize {
 }
 
 /// The length of the bracketed group that `text` starts with, or of all of it if that never closes.
-fn group_length(text: &str) -> usize {
+pub(super) fn group_length(text: &str) -> usize {
     let bytes = text.as_bytes();
     // Angle brackets inside other brackets may be comparisons, so only the outermost kind counts.
     let (open, close) = match bytes[0] {

@@ -2,12 +2,14 @@
 
 mod file;
 mod forms;
+mod short;
 
 use std::io::{self, Read};
 use std::{fmt, fs};
 
 pub(crate) use forms::Forms;
 pub use forms::{without_generics, without_parameters};
+pub(crate) use short::{Method, short, without_arguments};
 
 /// Far more than the names of any program take. It stops `@/dev/zero` and the like.
 const LARGEST_FILE: u64 = 256 << 20;

@@ -9,7 +9,7 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use crate::{Image, ImageError};
+use crate::{Crates, Image, ImageError};
 use libraries::Closure;
 pub use locate::StartError;
 pub use obstacles::Untraceable;
@@ -87,6 +87,17 @@ impl Program {
     /// Does [`Image::add_library_calls`] to each of its files.
     pub fn add_library_calls(&mut self) {
         self.images.iter_mut().for_each(Image::add_library_calls);
+    }
+
+    /// Does [`Image::keep_crates`] to each of its files.
+    pub fn keep_crates(&mut self, crates: &Crates) {
+        self.images.iter_mut().for_each(|image| image.keep_crates(crates));
+    }
+
+    /// Counts the files of `other`, which runs in the same recording, among its own.
+    pub fn absorb(&mut self, mut other: Self) {
+        other.images.retain(|new| self.images.iter().all(|image| image.path() != new.path()));
+        self.images.append(&mut other.images);
     }
 
     /// Checks that the tracer can be loaded into it and can work there, sites or no sites.

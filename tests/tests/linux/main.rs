@@ -1,10 +1,12 @@
 //! The `fgraph` command on real programs, from real compilers. See `programs/README.md`.
 
 mod build;
+mod cargo;
 mod cases;
 mod command;
 mod debugger;
 mod filters;
+mod habits;
 mod header;
 mod inside;
 mod libcalls;

@@ -18,7 +18,7 @@ use crate::drawing::{Folding, Item, Line, lines};
 use crate::filters::FilterOptions;
 use crate::outline::{Branch, Direction, Figures, Outline};
 use crate::progress::{self, Writes};
-use crate::reading::{Input, check_patterns, selection, warn, warnings_about};
+use crate::reading::{Input, Naming, check_patterns, selection, warn, warnings_about};
 use crate::records::{Field, Format, Record, write_csv, write_json};
 use crate::screen::{Screen, ScreenOptions};
 use change::{Change, Key, pair};
@@ -55,9 +55,12 @@ pub struct Options {
     #[arg(short = 'n', long, value_name = "N")]
     limit: Option<usize>,
 
-    /// Count the instances of a generic function, and its overloads, as one
+    /// Count the instances of a C++ template, and the overloads of a function, as one
     #[arg(long)]
     merge_generics: bool,
+
+    #[command(flatten)]
+    naming: Naming,
 
     #[command(flatten)]
     folding: Folding,
@@ -101,7 +104,7 @@ pub fn run(options: Options) -> anyhow::Result<ExitCode> {
 
 impl<'a> Side<'a> {
     fn open(input: &'a PathBuf, options: &Options) -> anyhow::Result<Self> {
-        let mut trace = Input { path: input.clone() }.open()?;
+        let mut trace = Input { path: input.clone(), naming: options.naming }.open()?;
         progress::show(&mut trace, Writes::Afterwards);
         let side = Self { input, selection: selection(&trace, &options.filters)?, trace };
         side.warn(warnings_about(&side.trace));

@@ -28,7 +28,11 @@ Keys:
 
 /// Browse the merged call tree: fold, search and sort it
 #[derive(clap::Args)]
-#[command(after_help = KEYS)]
+#[command(after_help = format!("{KEYS}
+
+Examples:
+  fgraph tui
+  fgraph tui -i server.data -F handle_request"))]
 pub struct Options {
     #[command(flatten)]
     summary: SummaryOptions,
