@@ -20,7 +20,7 @@ pub struct FilterOptions {
 
     /// Drop calls shorter than TIME, such as 500ns, 10us or 1.5ms
     #[arg(short = 't', long = "tracing-thresh", value_name = "TIME", value_parser = units::time)]
-    #[arg(aliases = ["tracing_thresh", "time-filter"])]
+    #[arg(aliases = ["tracing_thresh", "time-filter"], allow_hyphen_values = true)]
     pub threshold: Option<Nanos>,
 }
 

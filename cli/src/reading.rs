@@ -54,9 +54,8 @@ impl Input {
             Err(OpenError::Io(error)) if error.kind() == ErrorKind::NotFound => {
                 bail!("{path} does not exist; make it with `fgraph record`, or name another trace")
             }
-            Err(_) if self.path.is_dir() => bail!(
-                "{path} is a folder, as uftrace makes; fgraph reads only its own traces, each of \
-                 which is one file"
+            Err(_) if self.path.join("task.txt").exists() => bail!(
+                "{path} is a trace of uftrace's; record the program again with `fgraph record`"
             ),
             result => Ok(self.naming.apply(result.with_context(|| format!("cannot read {path}"))?)),
         }

@@ -118,6 +118,7 @@ impl RecordingOptions {
         }
         values::check(&requests, &program, self.filters.patterns.allow_unmatched)?;
 
+        let has_launcher = launcher.is_some();
         let settings = Settings {
             filters: Filters { functions, depth: self.filters.depth },
             threshold: self.filters.threshold.unwrap_or_default(),
@@ -133,7 +134,9 @@ impl RecordingOptions {
         };
         let outcome =
             fgraph_recorder::record(settings, destination, |message| terminal::tell(message))?;
-        if !outcome.has_started {
+        if has_launcher && !outcome.had_sites {
+            terminal::tell("cargo ran nothing that has trace sites; no trace was written");
+        } else if !outcome.has_started {
             terminal::tell(format_args!(
                 "{} ended before it could be traced; no trace was written",
                 program.path().display()

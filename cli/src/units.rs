@@ -17,7 +17,7 @@ pub fn time(text: &str) -> Result<Nanos, String> {
         "ms" | "msec" | "msecs" | "millisecond" | "milliseconds" => Some(1_000_000),
         "s" | "sec" | "secs" | "second" | "seconds" => Some(SECOND),
         "m" | "min" | "mins" | "minute" | "minutes" => Some(60 * SECOND),
-        "h" | "hour" | "hours" => Some(3600 * SECOND),
+        "h" | "hr" | "hrs" | "hour" | "hours" => Some(3600 * SECOND),
         _ => None,
     });
     nanoseconds.map(Nanos).map_err(|cause| format!("{cause}; {TIME_HELP}"))
@@ -25,20 +25,25 @@ pub fn time(text: &str) -> Result<Nanos, String> {
 
 /// Parses a size such as `4096`, `1M`, `1MiB` or `1 mb`. Each unit is 1024 of the one before.
 pub fn size(text: &str) -> Result<u64, String> {
-    let bytes = quantity(text, |unit| match unit {
-        "" | "b" | "byte" | "bytes" => Some(1),
-        "k" | "kb" | "ki" | "kib" => Some(1 << 10),
-        "m" | "mb" | "mi" | "mib" => Some(1 << 20),
-        "g" | "gb" | "gi" | "gib" => Some(1 << 30),
-        "t" | "tb" | "ti" | "tib" => Some(1 << 40),
+    let bytes = quantity(text, |unit| match prefix(unit) {
+        "" => Some(1),
+        "k" | "ki" | "kilo" => Some(1 << 10),
+        "m" | "mi" | "mega" => Some(1 << 20),
+        "g" | "gi" | "giga" => Some(1 << 30),
+        "t" | "ti" | "tera" => Some(1 << 40),
         _ => None,
     });
     bytes.map_err(|cause| format!("{cause}; {SIZE_HELP}"))
 }
 
+/// `unit` without its word for bytes.
+fn prefix(unit: &str) -> &str {
+    ["bytes", "byte", "b"].iter().find_map(|word| unit.strip_suffix(word)).unwrap_or(unit)
+}
+
 /// A decimal number times the `scale` of its unit, rounded up.
 fn quantity(text: &str, scale: impl Fn(&str) -> Option<u64>) -> Result<u64, &'static str> {
-    let text = text.trim().to_lowercase().replace('_', "");
+    let text = text.trim().trim_start_matches('+').to_lowercase().replace('_', "");
     let unit =
         text.trim_start_matches(|character: char| character.is_ascii_digit() || character == '.');
     let number = &text[..text.len() - unit.len()];
@@ -54,6 +59,9 @@ fn quantity(text: &str, scale: impl Fn(&str) -> Option<u64>) -> Result<u64, &'st
         (Some(scale), _) => scale,
         (None, "") if digits == 0 => 1,
         (None, "") => return Err("it has no unit"),
+        (None, _) if unit.contains(|it: char| it.is_ascii_digit()) => {
+            return Err("it is not one plain decimal number with one unit");
+        }
         (None, _) => return Err("its unit is not known"),
     };
     let divisor = 10_u128.checked_pow(fraction.len() as u32).ok_or(too_large)?;
@@ -85,7 +93,7 @@ mod tests {
 
     #[test]
     fn sizes_are_read_as_people_type_them() {
-        for text in ["1048576", "1024k", "1M", "1MiB", "1 mb", "1.0MB"] {
+        for text in ["1048576", "1024k", "1M", "1MiB", "1 mb", "1.0MB", "1 MBytes", "+1 megabyte"] {
             assert_eq!(size(text), Ok(1_048_576), "{text}");
         }
     }
@@ -98,6 +106,8 @@ mod tests {
             ("1.2.3ms", "positive number"),
             ("10", "no unit"),
             ("10 parsecs", "not known"),
+            ("1m30s", "one unit"),
+            ("1e3us", "plain decimal"),
             ("1,5ms", "comma"),
             ("99999999999h", "too large"),
         ] {

@@ -11,7 +11,7 @@ use fgraph_analysis::file::FunctionId;
 use fgraph_arch_x86_64::Cpu;
 use fgraph_core::record::{Cell, Kind};
 use fgraph_core::{Clock, TickRate, Ticks};
-use fgraph_symbols::Function;
+use fgraph_symbols::{Function, short_rust_name};
 use foldhash::HashMap;
 
 use crate::catalog::Catalog;
@@ -100,7 +100,8 @@ fn nest(cells: &[Cell]) -> anyhow::Result<Vec<Call>> {
 fn name(function: FunctionId, catalog: &Catalog) -> String {
     let function = &catalog.functions[function.0 as usize];
     let function = Function { address: function.address, size: 0, symbol: &function.name };
-    function.name().replace('\n', "\\n")
+    let name = short_rust_name(function.symbol).map_or_else(|| function.name(), Into::into);
+    name.replace('\n', "\\n")
 }
 
 /// How many of the first calls are only the way into the closure: `call_once`, and the closure

@@ -37,7 +37,7 @@ impl Crates {
     }
 
     /// Whether `function` is of these crates, or no Rust function at all. `compiled` has the names
-    /// of all functions, without their generic arguments.
+    /// of at least their functions, without their generic arguments.
     fn admit(&self, function: Function, compiled: &HashSet<String>) -> bool {
         let Ok(symbol) = str::from_utf8(function.symbol) else { return true };
         if let Some(name) = home(symbol) {
@@ -61,7 +61,11 @@ impl Crates {
 impl Image {
     /// Forgets the sites of the Rust functions that were not written in one of `crates`.
     pub fn keep_crates(&mut self, crates: &Crates) {
-        let compiled = self.traceable().map(|it| without_arguments(&it.name())).collect();
+        let is_chosen = |it: &Function| {
+            str::from_utf8(it.symbol).ok().and_then(home).is_none_or(|name| crates.has(name))
+        };
+        let compiled =
+            self.traceable().filter(is_chosen).map(|it| without_arguments(&it.name())).collect();
         let foreign = self.traceable().filter(|&function| !crates.admit(function, &compiled));
         let foreign: HashSet<u64> = foreign.map(|function| function.address).collect();
         self.retain_sites(|site| !foreign.contains(&site.function));

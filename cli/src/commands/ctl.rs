@@ -69,8 +69,10 @@ fn filter_request(filters: &FilterOptions) -> anyhow::Result<Request> {
     );
     // The recorder may be in another folder.
     let for_recorder = |(role, argument): (Role, &str)| match argument.strip_prefix('@') {
-        Some(file) => Ok((role, format!("@{}", absolute(file)?.display()))),
-        None => io::Result::Ok((role, argument.into())),
+        Some(file) if !file.starts_with("~/") => {
+            Ok((role, format!("@{}", absolute(file)?.display())))
+        }
+        _ => io::Result::Ok((role, argument.into())),
     };
     Ok(Request::Filter {
         patterns: filters.patterns.arguments().map(for_recorder).collect::<Result<_, _>>()?,

@@ -19,7 +19,7 @@ pub struct CallTree(Vec<Call>);
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Call {
-    /// The function, with its path: `app::parser::lex`.
+    /// The function, with its path and without generic arguments: `app::parser::lex`.
     pub name: String,
     /// How many calls of the tree enclose this one.
     pub depth: usize,
@@ -37,29 +37,14 @@ impl CallTree {
         &self.0
     }
 
-    /// How many calls there are of `function`, at any depth. Its leading path and its closing
-    /// generic arguments may be left out: `lex` and `parser::lex` match `app::parser::lex::<u8>`.
+    /// How many calls there are of `function`, at any depth. Its leading path may be left out:
+    /// `lex` and `parser::lex` match `app::parser::lex`.
     pub fn count(&self, function: &str) -> usize {
         let matches = |name: &str| {
             name.strip_suffix(function).is_some_and(|path| path.is_empty() || path.ends_with("::"))
         };
-        self.0.iter().filter(|call| matches(&call.name) || matches(plain(&call.name))).count()
+        self.0.iter().filter(|call| matches(&call.name)).count()
     }
-}
-
-/// `name` without the generic arguments at its end.
-fn plain(name: &str) -> &str {
-    let mut depth = 0;
-    for (index, character) in name.char_indices().rev() {
-        match character {
-            '>' if !name[..index].ends_with('-') => depth += 1,
-            '<' if depth == 1 => return name[..index].trim_end_matches(':'),
-            '<' if depth > 1 => depth -= 1,
-            _ if depth == 0 => break,
-            _ => {}
-        }
-    }
-    name
 }
 
 /// Fetches the tree that has just ended.

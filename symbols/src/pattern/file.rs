@@ -3,10 +3,22 @@
 /// The patterns in a file and their line numbers, or `None` if it is not text.
 pub(super) fn lines(bytes: &[u8]) -> Option<Vec<(usize, String)>> {
     let text = decode(bytes).filter(|text| !text.contains(['\0']))?.replace("\r\n", "\n");
+    let text = without_colours(&text);
     let patterns =
         text.split(['\n', '\r']).map(|line| without_comment(line).trim_matches(is_blank));
     let numbered = (1..).zip(patterns).filter(|(_, pattern)| !pattern.is_empty());
     Some(numbered.map(|(line, pattern)| (line, pattern.to_owned())).collect())
+}
+
+/// A list that went through `grep --color=always` has its escape sequences.
+fn without_colours(text: &str) -> String {
+    let mut pieces = text.split("\x1b[");
+    let first = pieces.next();
+    let rest = pieces.map(|piece| {
+        let piece = piece.trim_start_matches(|it: char| it.is_ascii_digit() || it == ';');
+        piece.strip_prefix(['m', 'K']).unwrap_or(piece)
+    });
+    first.into_iter().chain(rest).collect()
 }
 
 /// A byte-order mark counts wherever a line starts, since files get concatenated. Control-Z ends

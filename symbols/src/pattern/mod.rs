@@ -5,7 +5,7 @@ mod forms;
 mod short;
 
 use std::io::{self, Read};
-use std::{fmt, fs};
+use std::{env, fmt, fs};
 
 pub(crate) use forms::Forms;
 pub use forms::{without_generics, without_parameters};
@@ -81,7 +81,9 @@ impl Pattern {
     pub fn expand(argument: &str) -> Result<Vec<Self>, PatternError> {
         let Some(path) = argument.strip_prefix('@') else { return Ok(vec![Self::new(argument)?]) };
         let mut bytes = Vec::new();
-        fs::File::open(path)
+        // A shell leaves a tilde alone unless it begins the word.
+        let at_home = path.strip_prefix("~/").and_then(|rest| Some(env::home_dir()?.join(rest)));
+        fs::File::open(at_home.unwrap_or(path.into()))
             .and_then(|file| file.take(LARGEST_FILE).read_to_end(&mut bytes))
             .map_err(|reason| PatternError::Unreadable { path: path.to_owned(), reason })?;
         let lines = file::lines(&bytes).filter(|_| (bytes.len() as u64) < LARGEST_FILE);

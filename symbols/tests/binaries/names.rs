@@ -90,6 +90,7 @@ fn pattern_files_are_read_however_they_were_saved() {
         text.replace("\r\n", "\n").into(),
         text.replace("\r\n", "\r").into(),
         marked.clone().into(),
+        text.replace("main", "\x1b[01;31m\x1b[Kmain\x1b[m\x1b[K").into(),
         [b"# caf\xe9\n", text.as_bytes()].concat(),
         marked.encode_utf16().flat_map(u16::to_le_bytes).collect(),
         marked.encode_utf16().flat_map(u16::to_be_bytes).collect(),

@@ -124,6 +124,9 @@ fn all_tests_go_into_one_trace_whether_they_pass_or_panic() {
     let refusal = project.expect(125, "cargo -F insits test");
     assert!(refusal.stdout.is_empty() && refusal.stderr.contains("did you mean"), "{refusal:?}");
 
+    let idle = project.expect(0, "cargo test -p own-lib --examples");
+    assert!(idle.stderr.contains("no trace was written"), "{idle:?}");
+
     project.append("app/tests/outside.rs", "const BROKEN: u8 = \"text\";");
     let failure = project.expect(101, "cargo test");
     assert_eq!(failure.stderr.matches("mismatched types").count(), 1, "{failure:?}");

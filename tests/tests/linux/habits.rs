@@ -85,13 +85,15 @@ fn uftraces_spellings_work_where_they_have_an_equivalent() {
 fn the_other_habits_get_a_hint() {
     let sandbox = with_program();
     fs::create_dir(sandbox.path("uftrace.data")).unwrap();
+    fs::write(sandbox.path("uftrace.data/task.txt"), "").unwrap();
     for (status, line, hint) in [
         (2, "script -S count.py", "export --format jsonl"),
         (2, "ls -l", "`fgraph -- ls`"),
         (2, "replay -r 1us~2us", "--from TIME"),
         (2, "report --diff=old", "fgraph diff OLD NEW"),
-        (1, "replay -d uftrace.data", "is a folder"),
+        (1, "replay -d uftrace.data", "a trace of uftrace"),
         (125, "record -P . ./hello", "-fpatchable-function-entry=5"),
+        (125, "-t -1ms ./hello", "positive number"),
         (125, "-a ./hello", "-A PAT"),
         (125, "--retval=pour@retval ./hello", "-R PAT"),
         (125, "-F ^f.*_cup ./hello", "`re:^f.*_cup`"),
@@ -100,4 +102,12 @@ fn the_other_habits_get_a_hint() {
         let outcome = expect(&sandbox, status, line);
         assert!(outcome.stderr.contains(hint), "{line}: {outcome:?}");
     }
+}
+
+#[test]
+fn a_pattern_file_may_be_named_from_the_home_folder() {
+    let sandbox = with_program();
+    fs::write(sandbox.path("names"), "pour\n").unwrap();
+    let mut list = sandbox.fgraph(&["list", "-F", "@~/names", "hello"]);
+    assert_eq!(run(list.env("HOME", sandbox.path(""))).stdout, "pour\n");
 }

@@ -122,7 +122,7 @@ fn rust_switches_and_traces_closures_without_showing_the_library() {
 
 #[test]
 fn a_call_tree_is_the_same_whether_tracing_is_on_or_off() {
-    let wanted = "steer::wanted\n  steer::leaf::<u32>\n  steer::leaf::<u8>\n";
+    let wanted = "steer::wanted\n  steer::leaf\n  steer::leaf\n";
     for program in &rust_builds() {
         for options in [&["-H", "black_box"][..], &["-H", "black_box", "--start-off"]] {
             let options = [options, &["--allow-unmatched"]].concat();

@@ -135,7 +135,9 @@ fn weigh((gaps, calls): (Gaps, u64), limit: u64) -> Vec<String> {
 
 pub fn run(options: Options) -> anyhow::Result<ExitCode> {
     let Some(format) = options.format.or_else(|| Format::of_file(options.output.as_ref()?)) else {
-        tell("say what to write, with --format html, perfetto, chrome, firefox, svg, folded or jsonl");
+        tell(
+            "say what to write, with --format html, perfetto, chrome, firefox, svg, folded or jsonl",
+        );
         return Ok(ExitCode::from(2));
     };
     let (mut trace, mut selection) = options.input.select(&options.filters)?;

@@ -119,7 +119,8 @@ fn an_export_takes_the_part_of_a_trace_that_is_asked_for() {
 fn the_extension_gives_the_format_unless_it_is_ambiguous() {
     let sample = sample();
     for (file, format) in [("a.HTML", "html"), ("a.svg", "svg"), ("a.pftrace", "perfetto")] {
-        let script = format!("fgraph export -o {file} && fgraph export --format {format} | cmp {file}");
+        let script =
+            format!("fgraph export -o {file} && fgraph export --format {format} | cmp {file}");
         assert_eq!(sample.shell(&script).0, 0, "{file}");
     }
     for options in ["", "-o a.json"] {
