@@ -96,7 +96,7 @@ impl Metadata {
         for option in ["--manifest-path", "--config", "-Z"] {
             arguments.values(option).for_each(|value| _ = cargo.arg(option).arg(value));
         }
-        let output = cargo.output().context("cannot run cargo; is it installed, and in PATH?")?;
+        let output = cargo.output().context("cannot run cargo, which must be in PATH")?;
         ensure!(output.status.success(), CargoFailed(output.status));
         serde_json::from_slice(&output.stdout).context("cannot read what `cargo metadata` says")
     }
