@@ -15,6 +15,17 @@ __mcount_loc : ALIGN(8) {
     __stop___mcount_loc = .;
 }
 
+/* The markers of FGRAPH_MARK and fgraph::mark!, and the word that each is switched through. */
+fgraph_marks : ALIGN(4) {
+    __start_fgraph_marks = .;
+    *(fgraph_marks)
+    __stop_fgraph_marks = .;
+}
+fgraph_mark_hooks : ALIGN(8) {
+    QUAD(0)
+    *(.bss.fgraph_marks)
+}
+
 /* Room for the names, which `fgraph symbols` fills in after the link. To change its size, define
    FGRAPH_SYMBOLS_SIZE before this. */
 fgraph_symbols : ALIGN(8) {

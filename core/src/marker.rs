@@ -87,6 +87,18 @@ impl Entry {
     }
 }
 
+/// A marker's name and then its variables, from the text of its entry.
+pub fn names(text: &str) -> impl Iterator<Item = &str> {
+    let mut depth = 0;
+    let separates = move |character| {
+        depth +=
+            i32::from(matches!(character, '(' | '[')) - i32::from(matches!(character, ')' | ']'));
+        character == ',' && depth == 0
+    };
+    let words = text.split(separates).map(str::trim).enumerate();
+    words.map(|(index, word)| if index == 0 { word.trim_matches('"') } else { word })
+}
+
 /// Fills `payload` with `values`, and returns the part that it used. Strings share the cells that
 /// the variables leave. `read` gives the byte at an address, unless that cannot be read.
 pub fn pack(

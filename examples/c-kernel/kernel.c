@@ -214,6 +214,7 @@ void kernel_main(const char *command_line) {
     static char memory[1 << 20];
     struct fgraph_host host = {
         .write = write, .panic = panic, .cpu = cpu_index, .cpus = CPUS, .tasks = TASKS, .module_sites = 4,
+        .alterable = "*",
     };
     set_up(0);
     if (fgraph_init(&host, memory, sizeof memory))

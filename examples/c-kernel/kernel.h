@@ -1,4 +1,9 @@
 #include <fgraph_kernel.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* Keeps each call a call, so that the graph is as the source reads. */
+#define WORK __attribute__((noipa, optimize("no-optimize-sibling-calls")))
 
 extern _Atomic uint64_t ticks, nmis;
 
@@ -17,6 +22,12 @@ size_t stack_used(void);
 
 /* Returns whether any step failed. */
 int run_script(const char *script);
+
+/* Actions of steer.c. */
+void alter(void);
+void misalter(void);
+void meddle(void);
+void open_files(void);
 
 /* What a module begins with. */
 struct module {

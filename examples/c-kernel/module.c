@@ -4,8 +4,10 @@
 
 extern const uintptr_t __start___patchable_function_entries[], __stop___patchable_function_entries[];
 extern const char __start_fgraph_symbols[], __stop_fgraph_symbols[];
+extern const char __start_fgraph_marks[], __stop_fgraph_marks[];
 
 __attribute__((noipa)) static long module_square(long n) {
+    FGRAPH_MARK(squaring, n);
     return n * n;
 }
 
@@ -19,6 +21,8 @@ __attribute__((section(".head"))) const struct module module = {
         __stop___patchable_function_entries,
         __start_fgraph_symbols,
         __stop_fgraph_symbols,
+        __start_fgraph_marks,
+        __stop_fgraph_marks,
     },
     module_main,
 };

@@ -2,9 +2,6 @@
 
 #include "kernel.h"
 
-/* Keeps each call a call, so that the graph is as the source reads. */
-#define WORK __attribute__((noipa, optimize("no-optimize-sibling-calls")))
-
 /* module.c, linked for this address. */
 #define MODULE ((struct module *)0x1000000)
 __asm__(".pushsection .rodata; module_start: .incbin \"module.bin\"; module_stop: .popsection");
@@ -149,6 +146,7 @@ static const struct {
 } actions[] = {
     {"@request", request}, {"@patch", patch}, {"@load", load},   {"@unload", unload},
     {"@users", users},     {"@site", site},   {"@stack", stack}, {"@panic", work_doomed},
+    {"@alter", alter},     {"@misalter", misalter}, {"@registers", meddle}, {"@open", open_files},
 };
 
 static int run_step(const char *step) {

@@ -10,6 +10,7 @@ use fgraph_shadow_stack::{Call, Frame, Position};
 
 use crate::calls::{Ending, Observer};
 use crate::filter::{Limits, Marks, Scope};
+use crate::watch::tell_deferred;
 use crate::{Callbacks, Entry, Exit, FrameData, GraphOps, GraphUser, Watch};
 
 /// Up to `USERS` graph users, timed by the clock `C`.
@@ -84,13 +85,15 @@ impl<C, const USERS: usize> Registry<C, USERS> {
         }
     }
 
-    /// How many of the calls in `frames` pass the filters of `user`.
-    pub fn depth(&self, user: &GraphUser, frames: &[Frame<[UserNotes; USERS]>]) -> u32 {
+    /// Has `user` keep the calls in `frames` that its filters may keep, and counts them: something
+    /// that it records has happened inside them.
+    pub fn keep_calls(&self, user: &GraphUser, frames: &[Frame<[UserNotes; USERS]>]) -> u32 {
         let is_user = |seat: &Seat| core::ptr::eq(seat.user.load(Relaxed), user);
         let Some((_, user)) = self.seats.iter().zip(self.seated()).find(|(seat, _)| is_user(seat))
         else {
             return 0;
         };
+        tell_deferred(&user, frames);
         let live = frames.iter().filter(|frame| !frame.is_empty());
         let mut scopes = live.filter_map(|frame| user.watch(&frame.notes)).map(Watch::scope);
         scopes.rfind(|&scope| scope != Scope::MUTED).map_or(0, |scope| scope.0)

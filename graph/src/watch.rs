@@ -226,7 +226,7 @@ fn callers<N>(top: Position<'_, N>) -> &[Frame<N>] {
 }
 
 /// Makes the deferred entry callbacks of `frames`, outermost first.
-fn tell_deferred<N>(user: &impl Callbacks<N>, frames: &[Frame<N>]) {
+pub(crate) fn tell_deferred<N>(user: &impl Callbacks<N>, frames: &[Frame<N>]) {
     let live = |frame| watched(user, Some(frame)).filter(|(frame, _)| !frame.is_empty());
     // A told call has no deferred caller.
     let is_told = |frame| live(frame).is_some_and(|(_, watch)| watch.state() == TOLD);

@@ -8,10 +8,12 @@ use fgraph_arch_x86_64::site::CALL_SIZE;
 use fgraph_arch_x86_64::{Registers, bind_engine, set_tracing_on};
 use fgraph_core::{CodeAddress, Context, Engine, ReturnSlot, ReturnValue, SlotAddress};
 use fgraph_graph::{Host, Registry, Tracer, UserNotes};
+use fgraph_shadow_stack::Call;
 
 use crate::cpu::{Cpu, LocalClock};
 use crate::setup::Kernel;
 use crate::sites::Site;
+use crate::steering::{self, Observers};
 use crate::{FunctionCall, fault, modules, recorder, triggers, users};
 
 /// How many graph users there can be at once, the graph tracer and the profiler among them.
@@ -36,7 +38,7 @@ unsafe impl Engine<Registers> for Binding {
         after_site: CodeAddress,
         slot: ReturnSlot,
         handler: CodeAddress,
-        _: &mut Registers,
+        registers: &mut Registers,
     ) -> Option<CodeAddress> {
         let function = CodeAddress(after_site.0 - CALL_SIZE);
         let site = Kernel::get()?.sites.find(function).filter(|site| !site.is_forbidden())?;
@@ -46,23 +48,42 @@ unsafe impl Engine<Registers> for Binding {
         }
         let _masked = Masked::interrupts();
         let cpu = Cpu::current()?;
-        cpu.task().filter(|task| !task.is_hushed())?;
-        cpu.on_own_stack(move || enter(site, slot, handler))
+        let Some(task) = cpu.task() else {
+            steering::miss(site);
+            return None;
+        };
+        match (task.is_hushed(), site.is_steered()) {
+            (true, _) => None,
+            (_, false) => cpu.on_own_stack(move || enter(site, slot, handler, |_| false)),
+            (_, true) => {
+                cpu.on_own_stack(move || steering::enter(task, site, slot, handler, registers))
+            }
+        }
     }
 
     #[inline(always)]
-    fn leave(slot: SlotAddress, value: ReturnValue, _: &mut Registers) -> CodeAddress {
+    fn leave(slot: SlotAddress, _: ReturnValue, registers: &mut Registers) -> CodeAddress {
         let _masked = Masked::interrupts();
         let cpu = Cpu::current().unwrap_or_else(|| Self::stranded(slot));
         cpu.on_own_stack(move || {
+            if steering::has_notes() {
+                steering::leave(cpu, slot, registers);
+            }
+            let value = registers.return_value();
             let original = leave(slot, value).or_else(|| leave_previous_task(cpu, slot, value));
             original.unwrap_or_else(|| Self::stranded(slot))
         })
     }
 }
 
+/// Begins a call. `steer` runs before anyone hears of it, and says whether it has altered it.
 #[inline(always)]
-fn enter(site: &Site, slot: ReturnSlot, handler: CodeAddress) -> Option<CodeAddress> {
+pub fn enter(
+    site: &Site,
+    slot: ReturnSlot,
+    handler: CodeAddress,
+    steer: impl FnOnce(&Call) -> bool,
+) -> Option<CodeAddress> {
     let function = site.address();
     // SAFETY: a CPU with a task is online, and a slot is its task's alone.
     if !unsafe { probe(slot.address()) } {
@@ -72,23 +93,19 @@ fn enter(site: &Site, slot: ReturnSlot, handler: CodeAddress) -> Option<CodeAddr
     let mut is_traced = false;
     let planted = Tracer::<Binding>::enter_after(function, slot, handler, |calls, call| {
         is_traced = true;
-        let parent = || calls.stack().original(call.slot, call.return_address);
-        before_graph(site, || FunctionCall { ip: function, parent_ip: parent() });
+        triggers::fire(site, true);
+        let is_altered = steer(call);
+        if recorder::traces_functions() || users::has_function_users() {
+            let parent_ip = calls.stack().original(call.slot, call.return_address);
+            let call = FunctionCall { ip: function, parent_ip };
+            recorder::function_called(site, &call, is_altered);
+            users::function_called(site, &call);
+        }
     });
     if is_traced {
         triggers::fire(site, false);
     }
     planted
-}
-
-#[inline(always)]
-fn before_graph(site: &Site, call: impl FnOnce() -> FunctionCall) {
-    triggers::fire(site, true);
-    if recorder::traces_functions() || users::has_function_users() {
-        let call = call();
-        recorder::function_called(site, &call);
-        users::function_called(site, &call);
-    }
 }
 
 #[inline(always)]
@@ -108,11 +125,11 @@ fn leave_previous_task(cpu: &Cpu, slot: SlotAddress, value: ReturnValue) -> Opti
 
 // SAFETY: the kernel reports every switch, and the engine is entered with interrupts masked.
 unsafe impl Host for Binding {
-    type Observer = Registry<LocalClock, GRAPH_USERS>;
+    type Observer = Observers;
 
     #[inline(always)]
     fn observer() -> &'static Self::Observer {
-        &REGISTRY
+        &Observers
     }
 
     #[inline(always)]

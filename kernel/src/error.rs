@@ -1,6 +1,6 @@
 //! What can go wrong on the control path.
 
-use core::fmt;
+use core::fmt::{self, Write};
 
 /// The start of a word that an [`Error`] is about.
 type Word = heapless::String<48>;
@@ -26,11 +26,19 @@ impl Error {
         Self(Cause::Fixed(text))
     }
 
-    pub(crate) fn about(word: &str, complaint: &'static str) -> Self {
-        let mut start = Word::new();
+    pub(crate) fn about(word: impl fmt::Display, complaint: &'static str) -> Self {
+        struct Start(Word);
+        impl Write for Start {
+            fn write_str(&mut self, text: &str) -> fmt::Result {
+                text.chars()
+                    .try_for_each(|character| self.0.push(character))
+                    .map_err(|_| fmt::Error)
+            }
+        }
+        let mut start = Start(Word::new());
         // A long word is known well enough by its start.
-        _ = word.chars().try_for_each(|character| start.push(character));
-        Self(Cause::Word(start, complaint))
+        _ = write!(start, "{word}");
+        Self(Cause::Word(start.0, complaint))
     }
 
     pub(crate) const fn with_number(before: &'static str, n: usize, after: &'static str) -> Self {

@@ -7,7 +7,7 @@ use core::sync::atomic::Ordering::Relaxed;
 use arrayvec::ArrayString;
 use fgraph_core::record::{Cell, Kind};
 use fgraph_core::{CodeAddress, Ticks};
-use fgraph_kernel_format::{BYTES_PER_CELL, MAX_PAYLOAD_CELLS, MAX_TEXT, pack};
+use fgraph_kernel_format::{BYTES_PER_CELL, MAX_TEXT, TEXT_CELLS, pack};
 
 use crate::cpu::Cpu;
 use crate::engine::REGISTRY;
@@ -17,6 +17,8 @@ use crate::tasks::untraced;
 /// `events/syscalls/enable`.
 pub static TRACES_SYSCALLS: AtomicBool = AtomicBool::new(false);
 
+const NOWHERE: CodeAddress = CodeAddress(0);
+
 /// Puts a comment into the graph, formatted as by `format!`. It is safe in any context.
 #[macro_export]
 macro_rules! comment {
@@ -25,13 +27,16 @@ macro_rules! comment {
 
 /// Puts `text` into the graph. Past 120 bytes it is cut, and ends in `...`.
 pub fn comment(text: fmt::Arguments) {
-    when(&IS_RECORDING, || with_text(text, |payload| write(Kind::Comment, payload)));
+    when(&IS_RECORDING, || with_text(text, |payload| write(Kind::Comment, NOWHERE, payload)));
 }
 
 /// As [`comment`], whatever the filters say. Interrupts must be masked.
 pub fn remark(text: fmt::Arguments) {
     with_text(text, |payload| {
-        recorder::write(header(Kind::Comment, Cpu::with(Cpu::now).unwrap_or_default()), payload);
+        recorder::write(
+            header(Kind::Comment, NOWHERE, Cpu::with(Cpu::now).unwrap_or_default()),
+            payload,
+        );
     });
 }
 
@@ -39,7 +44,7 @@ pub fn remark(text: fmt::Arguments) {
 pub fn syscall_enter(number: u64, arguments: &[u64; 6]) {
     when(&TRACES_SYSCALLS, || {
         let words = core::iter::once(number).chain(arguments.iter().copied());
-        write(Kind::SyscallEnter, &pack::<4>(words.flat_map(u64::to_le_bytes)));
+        write(Kind::SyscallEnter, NOWHERE, &pack::<4>(words.flat_map(u64::to_le_bytes)));
     });
 }
 
@@ -47,7 +52,7 @@ pub fn syscall_enter(number: u64, arguments: &[u64; 6]) {
 pub fn syscall_exit(number: u64, result: i64) {
     when(&TRACES_SYSCALLS, || {
         let words = [number, result as u64].into_iter();
-        write(Kind::SyscallExit, &pack::<2>(words.flat_map(u64::to_le_bytes)));
+        write(Kind::SyscallExit, NOWHERE, &pack::<2>(words.flat_map(u64::to_le_bytes)));
     });
 }
 
@@ -57,14 +62,25 @@ fn when(is_on: &AtomicBool, record: impl FnOnce()) {
     }
 }
 
-fn write(kind: Kind, payload: &[Cell]) {
-    recorder::write_now(|time| header(kind, time), payload);
+/// Runs `record`, unless nothing that the running code does would be traced.
+#[inline(always)]
+pub fn when_recording(record: impl FnOnce()) {
+    when(&IS_RECORDING, || {
+        if Cpu::current().and_then(Cpu::task).is_some_and(|task| !task.is_hushed()) {
+            record();
+        }
+    });
 }
 
-/// A header at the depth that a call would have here.
-fn header(kind: Kind, time: Ticks) -> Cell {
-    let depth = Cpu::with_task(|_, task| REGISTRY.depth(&GRAPH, task.calls.stack().top().frames()));
-    Cell::call(kind, time, CodeAddress(0), depth.unwrap_or(0))
+pub fn write(kind: Kind, address: CodeAddress, payload: &[Cell]) {
+    recorder::write_now(|time| header(kind, address, time), payload);
+}
+
+/// A header at the depth that a call would have here. Under a threshold, the calls around it stay.
+fn header(kind: Kind, address: CodeAddress, time: Ticks) -> Cell {
+    let depth =
+        Cpu::with_task(|_, task| REGISTRY.keep_calls(&GRAPH, task.calls.stack().top().frames()));
+    Cell::call(kind, time, address, depth.unwrap_or(0))
 }
 
 fn with_text(text: fmt::Arguments, work: impl FnOnce(&[Cell])) {
@@ -72,7 +88,7 @@ fn with_text(text: fmt::Arguments, work: impl FnOnce(&[Cell])) {
     // An error only says that the text was cut.
     _ = untraced(|| buffer.write_fmt(text));
     let text = buffer.0.trim_end_matches('\n');
-    work(&pack::<MAX_PAYLOAD_CELLS>(text.bytes())[..text.len().div_ceil(BYTES_PER_CELL)]);
+    work(&pack::<TEXT_CELLS>(text.bytes())[..text.len().div_ceil(BYTES_PER_CELL)]);
 }
 
 struct Clipped(ArrayString<MAX_TEXT>);

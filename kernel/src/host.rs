@@ -30,6 +30,9 @@ pub struct Host {
     pub module_sites: usize,
     /// Patterns of functions that must never be traced, as `set_ftrace_notrace` takes them.
     pub never_trace: &'static str,
+    /// Patterns of the functions that the text interface may alter: `"*"` for all. Whoever reaches
+    /// that interface can then make them do anything.
+    pub alterable: &'static str,
 }
 
 impl Host {
@@ -44,5 +47,6 @@ impl Host {
         depth: 48,
         module_sites: 0,
         never_trace: "",
+        alterable: "",
     };
 }

@@ -29,9 +29,9 @@ pub fn nmi_exit() {
 
 fn enter(context: Context) {
     Cpu::with(|cpu| {
-        let task = cpu.task().inspect(|task| task.enter(context));
+        cpu.task().inspect(|task| task.enter(context));
         // Inside the tracer, the CPU may be in a callback that someone waits to see the end of.
-        if task.is_none_or(|task| !task.calls.is_in_tracer()) {
+        if !cpu.is_in_tracer() {
             cpu.acknowledge();
         }
     });

@@ -20,10 +20,10 @@
 //! ```
 //!
 //! A call passes from the trampolines through `engine`, then each user's `filter`, to `recorder`,
-//! `profiler` and `users`. That path runs on a stack of its own with interrupts masked, and takes
-//! no lock. The hooks are
-//! safe in any context, and do nothing before [`init`]. Everything that changes settings or reads
-//! the trace belongs to the control path, which has locks and never waits for them.
+//! `profiler` and `users`; one whose registers matter goes by way of `steering`. That path runs on
+//! a stack of its own with interrupts masked, and takes no lock. The hooks are safe in any context,
+//! and do nothing before [`init`]. Everything that changes settings or reads the trace belongs to
+//! the control path, which has locks and never waits for them.
 
 #![no_std]
 #![cfg(target_arch = "x86_64")]
@@ -37,7 +37,9 @@ mod fault;
 mod filter;
 mod host;
 mod interrupts;
+mod loaded;
 mod lock;
+mod markers;
 mod memory;
 mod modules;
 mod profiler;
@@ -46,6 +48,7 @@ mod recorder;
 mod setup;
 mod sites;
 mod stacks;
+mod steering;
 mod tasks;
 mod triggers;
 mod unwind;
@@ -62,6 +65,8 @@ pub use interrupts::{interrupt_enter, interrupt_exit, nmi_enter, nmi_exit};
 pub use modules::{Module, symbol_name};
 pub use read::{Stamp, Statistics, read_events, statistics, write_last_calls};
 pub use setup::{cpu_online, init};
+pub use steering::alterations::{force_return, redirect, restore, set_argument};
+pub use steering::{Entering, Register, RegisterOps, Returning};
 pub use tasks::{task_create, task_exit, task_idle, task_rename, task_switch, task_unwind};
 pub use unwind::{original_return_address, traced_calls};
 pub use users::{FunctionCall, FunctionOps, User};

@@ -1,24 +1,22 @@
 //! Where sites and names come from: the kernel's own image, and modules that it loads later.
 
 use core::fmt::Display;
-use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use core::sync::atomic::{AtomicPtr, AtomicUsize};
-use core::{ptr, slice};
+use core::slice;
 
 use fgraph_arch_x86_64::kernel::patch_alone;
 use fgraph_arch_x86_64::site::CALL_SIZE;
 use fgraph_core::CodeAddress;
-use fgraph_kernel_format::symbols::Table;
+use fgraph_core::marker::Entry;
+use fgraph_kernel_format::symbols::{Symbol, Table};
 
+use crate::loaded::Loaded;
 use crate::setup::Kernel;
 use crate::sites::Hook;
+use crate::steering::alterations;
 use crate::{Error, control, engine, read};
 
-const MAX_NAMED_MODULES: usize = 64;
-
-/// The start and the length of each loaded module's symbol table.
-static TABLES: [(AtomicPtr<u8>, AtomicUsize); MAX_NAMED_MODULES] =
-    [const { (AtomicPtr::new(ptr::null_mut()), AtomicUsize::new(0)) }; _];
+static SYMBOLS: Loaded<u8> = Loaded::new();
+static MARKERS: Loaded<Entry> = Loaded::new();
 
 // Linkers define these for any section whose name could be a variable's. Weak references give
 // zero for a section that the kernel does not have.
@@ -28,7 +26,7 @@ core::arch::global_asm!(
     ".globl fgraph_sections",
     ".hidden fgraph_sections",
     "fgraph_sections:",
-    ".irp section, __patchable_function_entries, __mcount_loc, fgraph_symbols",
+    ".irp section, __patchable_function_entries, __mcount_loc, fgraph_symbols, fgraph_marks",
     ".weak __start_\\section, __stop_\\section",
     ".quad __start_\\section, __stop_\\section",
     ".endr",
@@ -36,7 +34,7 @@ core::arch::global_asm!(
 );
 
 unsafe extern "C" {
-    safe static fgraph_sections: [[usize; 2]; 3];
+    safe static fgraph_sections: [[usize; 2]; 4];
 }
 
 fn section(index: usize) -> &'static [u8] {
@@ -77,13 +75,29 @@ pub fn kernel_symbols() -> Option<Table<'static>> {
 /// The name of the function that `address` lies in, if a symbol table has it. A module's names
 /// last only as long as the module.
 pub fn symbol_name(address: CodeAddress) -> Option<&'static str> {
-    let modules = TABLES.iter().filter_map(|(start, length)| {
-        let start = ptr::NonNull::new(start.load(Acquire))?;
-        // SAFETY: `Module::load` stored the parts of a slice that lasts until `unload`.
-        Table::new(unsafe { slice::from_raw_parts(start.as_ptr(), length.load(Relaxed)) })
-    });
-    let mut tables = kernel_symbols().into_iter().chain(modules);
-    tables.find_map(|table| table.find(address.0 as u64)).map(|symbol| symbol.name)
+    symbol_at(address).map(|symbol| symbol.name)
+}
+
+pub fn symbol_at(address: CodeAddress) -> Option<Symbol<'static>> {
+    symbol_tables().find_map(|table| table.find(address.0 as u64))
+}
+
+/// Every function that has a name.
+pub fn symbols() -> impl Iterator<Item = Symbol<'static>> {
+    symbol_tables().flat_map(Table::iter)
+}
+
+fn symbol_tables() -> impl Iterator<Item = Table<'static>> {
+    kernel_symbols().into_iter().chain(SYMBOLS.iter().filter_map(Table::new))
+}
+
+pub fn marker_tables() -> impl Iterator<Item = &'static [Entry]> {
+    core::iter::once(entries(section(3))).chain(MARKERS.iter())
+}
+
+fn entries(section: &'static [u8]) -> &'static [Entry] {
+    // SAFETY: an entry holds only integers.
+    unsafe { section.align_to().1 }
 }
 
 /// The name at `address`, or else the address.
@@ -154,10 +168,16 @@ pub struct Module {
     pub sites: &'static [usize],
     /// Its `fgraph_symbols` section, where it was linked to lie among the code. It may be empty.
     pub symbols: &'static [u8],
+    /// Its `fgraph_marks` section, likewise.
+    pub markers: &'static [u8],
 }
 
 impl Module {
-    /// Adds the module's sites and names. The filters in force apply to them at once.
+    /// A module that has none of these. Write `Module { ..., ..Module::EMPTY }`, so that later
+    /// fields do no harm.
+    pub const EMPTY: Self = Self { sites: &[], symbols: &[], markers: &[] };
+
+    /// Adds the module's sites, names and markers. The filters in force apply to them at once.
     ///
     /// # Safety
     ///
@@ -167,12 +187,11 @@ impl Module {
             if kernel.sites.unused().count() < self.sites.len() {
                 return Err(NO_ROOM);
             }
-            if Table::new(self.symbols).is_some() {
-                let free = TABLES.iter().find(|(start, _)| start.load(Relaxed).is_null());
-                let (start, length) = free.ok_or(Error::new("too many modules; unload one"))?;
-                length.store(self.symbols.len(), Relaxed);
-                start.store(self.symbols.as_ptr().cast_mut(), Release);
+            if SYMBOLS.is_full() || MARKERS.is_full() {
+                return Err(Error::new("too many modules; unload one"));
             }
+            SYMBOLS.add(self.symbols);
+            MARKERS.add(entries(self.markers));
             // SAFETY: the caller's promise.
             unsafe { adopt(kernel, self.sites.iter().copied()) }?;
             settings.mark_all(kernel);
@@ -180,7 +199,8 @@ impl Module {
         })
     }
 
-    /// Forgets the module. Events that are still to be read show addresses for its functions.
+    /// Forgets the module, unless a function outside it is redirected to one inside. Events
+    /// that are still to be read show addresses for its functions.
     ///
     /// # Safety
     ///
@@ -189,13 +209,23 @@ impl Module {
         read::without_readers(|| {
             control::change(|kernel, _| {
                 // SAFETY: the entries are those that were loaded.
-                let sites = self.sites.iter().filter_map(|&entry| unsafe { decode(entry) });
-                sites.for_each(|(address, _)| kernel.sites.remove(address));
-                for (start, _) in &TABLES {
-                    let table = self.symbols.as_ptr().cast_mut();
-                    _ = start.compare_exchange(table, ptr::null_mut(), Release, Relaxed);
+                let sites =
+                    || self.sites.iter().filter_map(|&entry| Some(unsafe { decode(entry) }?.0));
+                let is_own = |address: CodeAddress| {
+                    self.sites.contains(&address.0)
+                        || Table::new(self.symbols)
+                            .is_some_and(|it| it.find(address.0 as u64).is_some())
+                };
+                let is_needed = |&(to, from): &_| is_own(to) && sites().all(|site| site != from);
+                if let Some((_, from)) = alterations::replacements(kernel).find(is_needed) {
+                    let complaint = "is redirected into the module; restore it first";
+                    return Err(Error::about(name_of(from), complaint));
                 }
-                Ok(())
+                sites().for_each(|site| kernel.sites.remove(site));
+                SYMBOLS.remove(self.symbols);
+                MARKERS.remove(entries(self.markers));
+                // The stub of #BP may be reading the markers on another CPU.
+                crate::cpu::sync(kernel)
             })
         })
     }

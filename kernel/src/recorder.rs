@@ -8,12 +8,13 @@ use fgraph_core::{CodeAddress, Ticks};
 use fgraph_graph::filter::{Limits, Marks};
 use fgraph_graph::ring::Mode;
 use fgraph_graph::{Entry, Exit, FrameData, GraphOps, GraphUser};
-use fgraph_kernel_format::task_number;
+use fgraph_kernel_format::{payload, task_number};
 
 use crate::FunctionCall;
 use crate::cpu::Cpu;
 use crate::filter::GLOBAL;
 use crate::sites::Site;
+use crate::steering::{Note, RECORDS_ARGUMENTS, note_of};
 
 /// A ring restates its task this many times a lap, in case the last statement is overwritten.
 const ANNOUNCEMENTS_PER_LAP: usize = 32;
@@ -22,6 +23,8 @@ const ANNOUNCEMENTS_PER_LAP: usize = 32;
 pub static IS_RECORDING: AtomicBool = AtomicBool::new(true);
 /// Whether `current_tracer` is `function`.
 pub static TRACES_FUNCTIONS: AtomicBool = AtomicBool::new(false);
+/// `funcgraph-retval`.
+pub static RECORDS_RESULTS: AtomicBool = AtomicBool::new(false);
 /// Whether a full ring drops its oldest records rather than the new one.
 pub static OVERWRITES: AtomicBool = AtomicBool::new(true);
 /// Whether a reader is going through the rings without taking anything, and needs them to stay.
@@ -33,19 +36,29 @@ struct Recorder;
 
 impl GraphOps for Recorder {
     /// Calls are followed even while recording is off, so that depths are right when it resumes.
-    fn entry(&self, entry: &Entry, [is_recorded, _]: &FrameData) -> bool {
+    fn entry(&self, entry: &Entry, data @ [is_recorded, _]: &FrameData) -> bool {
         let is_recording = IS_RECORDING.load(Relaxed);
         is_recorded.store(is_recording.into(), Relaxed);
         if is_recording {
-            write(Cell::call(Kind::Entry, entry.time, entry.function, entry.depth), &[]);
+            let header = Cell::call(Kind::Entry, entry.time, entry.function, entry.depth);
+            match note_of(data) {
+                Some(note) => write_steered_entry(header, &note),
+                None => write(header, &[]),
+            }
         }
         true
     }
 
-    fn exit(&self, exit: &Exit, [is_recorded, _]: &FrameData) {
+    fn exit(&self, exit: &Exit, data @ [is_recorded, _]: &FrameData) {
         if is_recorded.load(Relaxed) != 0 {
             let header = Cell::call(Kind::ending(exit.end), exit.time, exit.function, exit.depth);
-            write(header, &[Cell::payload(exit.duration.0, exit.value.0)]);
+            let is_altered = note_of(data).is_some_and(|note| note.is_altered);
+            match payload::exit(exit.duration, exit.value, is_altered) {
+                ref whole if is_altered || RECORDS_RESULTS.load(Relaxed) => {
+                    write_rare(header, whole)
+                }
+                [first, _] => write(header, &[first]),
+            }
         }
     }
 
@@ -72,11 +85,26 @@ pub fn traces_functions() -> bool {
 }
 
 #[inline(never)]
-pub fn function_called(site: &Site, call: &FunctionCall) {
+pub fn function_called(site: &Site, call: &FunctionCall, is_altered: bool) {
     if traces_functions() && GLOBAL.hooks(site) {
-        let parent = Cell::payload(0, call.parent_ip.0 as u64);
-        write_now(|time| Cell::call(Kind::Call, time, call.ip, 0), &[parent]);
+        write_now(
+            |time| Cell::call(Kind::Call, time, call.ip, 0),
+            &payload::call(call.parent_ip, is_altered),
+        );
     }
+}
+
+#[cold]
+fn write_steered_entry(header: Cell, note: &Note) {
+    let arguments = RECORDS_ARGUMENTS.load(Relaxed).then_some(note.arguments);
+    let (cells, length) = payload::entry(note.is_altered, arguments);
+    write_rare(header, &cells[..length]);
+}
+
+#[cold]
+#[inline(never)]
+fn write_rare(header: Cell, payload: &[Cell]) {
+    write(header, payload);
 }
 
 /// Writes a record of the present, if recording is on for the running code.

@@ -13,7 +13,7 @@ use crate::memory::Arena;
 use crate::sites::Sites;
 use crate::stacks::{self, Stacks};
 use crate::tasks::Task;
-use crate::{Error, Host, control, engine, lock, modules, read};
+use crate::{Error, Host, control, engine, lock, markers, modules, read};
 
 /// A smaller ring would hold little but the notes of whose records they are.
 const SMALLEST_RING: usize = 16 << 10;
@@ -76,7 +76,7 @@ impl Kernel {
 
 /// Starts the tracer with every site a NOP, and brings this CPU online as [`cpu_online`] does.
 ///
-/// Shadow stacks take 192 bytes for each call of each task, a site takes 48 bytes, a CPU 56 KiB
+/// Shadow stacks take 264 bytes for each call of each task, a site takes 48 bytes, a CPU 56 KiB
 /// and the control path 128 KiB. The rest of `memory` becomes the CPUs' ring buffers.
 ///
 /// # Safety
@@ -145,6 +145,7 @@ pub unsafe fn cpu_online() -> Result<(), Error> {
 pub fn hook_traps() -> Result<(), Error> {
     fn is_site(address: CodeAddress) -> bool {
         Kernel::get().is_some_and(|kernel| kernel.sites.find(address).is_some())
+            || markers::all().any(|marker| marker.nop() == address)
     }
     // SAFETY: this crate has no sites, and the porting guide asks for one set of handlers.
     unsafe { arch::hook_traps(is_site) }

@@ -14,6 +14,7 @@ use crate::memory::Arena;
 const IS_ON: u8 = 1;
 const IS_FORBIDDEN: u8 = 2;
 const CALLS_MCOUNT: u8 = 4;
+const IS_STEERED: u8 = 8;
 
 /// In the index, other values are a site's place plus `FIRST`.
 const EMPTY: u32 = 0;
@@ -49,6 +50,8 @@ pub struct Site {
     pub marks: [AtomicU8; FILTERS],
     /// A bit for each trigger that it fires.
     pub triggers: AtomicU8,
+    /// Which plan alters its calls, or zero.
+    pub alteration: AtomicU8,
     /// The profiler's count of calls, and their ticks.
     pub hits: AtomicU64,
     pub total: AtomicU64,
@@ -69,6 +72,20 @@ impl Site {
         self.flags.load(Relaxed) & IS_FORBIDDEN != 0
     }
 
+    /// Whether its calls go by way of [`steering`](crate::steering).
+    #[inline(always)]
+    pub fn is_steered(&self) -> bool {
+        self.flags.load(Relaxed) & IS_STEERED != 0
+    }
+
+    pub fn steer(&self, is_steered: bool) {
+        self.set(IS_STEERED, is_steered);
+    }
+
+    pub fn hook(&self) -> Hook {
+        if self.flags.load(Relaxed) & CALLS_MCOUNT == 0 { Hook::Fentry } else { Hook::Mcount }
+    }
+
     /// Keeps the function from ever being traced.
     #[inline(always)]
     pub fn forbid(&self) {
@@ -77,13 +94,16 @@ impl Site {
 
     /// Notes that the site is `on` or not, and returns the patch that makes it so.
     pub fn turn(&self, on: bool) -> Patch {
-        let flags = match on {
-            true => self.flags.fetch_or(IS_ON, Relaxed),
-            false => self.flags.fetch_and(!IS_ON, Relaxed),
-        };
-        let hook = if flags & CALLS_MCOUNT == 0 { Hook::Fentry } else { Hook::Mcount };
-        let call = hook.call_from(self.address()).filter(|_| on);
+        self.set(IS_ON, on);
+        let call = self.hook().call_from(self.address()).filter(|_| on);
         Patch { site: self.address(), bytes: call.unwrap_or(NOP) }
+    }
+
+    fn set(&self, flag: u8, is_set: bool) {
+        match is_set {
+            true => self.flags.fetch_or(flag, Relaxed),
+            false => self.flags.fetch_and(!flag, Relaxed),
+        };
     }
 }
 
@@ -126,6 +146,13 @@ impl Sites {
         self.locate(address).map(|(_, site)| site)
     }
 
+    /// The site of the function that begins at `start`, if it comes before the prologue.
+    pub fn at_start_of(&self, start: CodeAddress) -> Option<&'static Site> {
+        /// A site may follow `endbr64`, a prefix, or both.
+        const OFFSETS: [usize; 4] = [0, 1, 4, 5];
+        OFFSETS.into_iter().find_map(|offset| self.find(CodeAddress(start.0.wrapping_add(offset))))
+    }
+
     /// Puts a site, which is off, at the [`unused`](Self::unused) `place`.
     pub fn add(&self, place: u32, address: CodeAddress, hook: Hook) -> &'static Site {
         let site = &self.sites[place as usize];
@@ -140,6 +167,7 @@ impl Sites {
         if let Some((entry, site)) = self.locate(address) {
             entry.store(REMOVED, Relaxed);
             [&site.hits, &site.total].into_iter().for_each(|count| count.store(0, Relaxed));
+            site.alteration.store(0, Relaxed);
             site.address.store(0, Relaxed);
         }
     }

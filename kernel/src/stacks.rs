@@ -40,6 +40,10 @@ impl Stacks {
 }
 
 impl Cpu {
+    pub fn is_in_tracer(&self) -> bool {
+        self.stacks_in_use.load(Relaxed) != 0
+    }
+
     /// Runs `work` on a stack of this CPU's, or in place if all are in use. Interrupts must be
     /// masked.
     #[inline(always)]

@@ -6,7 +6,6 @@ use fgraph_core::{End, TaskId, Ticks};
 use foldhash::HashSet;
 
 use crate::catalog::Catalog;
-use crate::markers;
 use crate::spaces::function_of;
 use crate::values::Captures;
 
@@ -86,7 +85,7 @@ impl Encoder {
             }
             Kind::Marker => {
                 return match catalog.extras.markers.get(function.0 as usize) {
-                    Some(marker) => markers::push(&mut self.lane, marker, rest, time, depth),
+                    Some(marker) => self.lane.marker(marker, rest, time, depth),
                     None => self.lose(time, 1),
                 };
             }

@@ -16,7 +16,6 @@ mod encoder;
 mod extras;
 mod flight;
 mod lanes;
-mod markers;
 mod recorder;
 mod runtime;
 mod segment;

@@ -17,6 +17,7 @@ mod condition;
 mod decode;
 mod dwarf;
 mod json;
+mod kernel;
 mod layout;
 mod literal;
 mod place;

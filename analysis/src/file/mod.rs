@@ -23,6 +23,7 @@ pub(crate) mod chunk;
 pub(crate) mod codec;
 mod event;
 pub(crate) mod lane;
+mod marker;
 mod metadata;
 mod values;
 pub(crate) mod wire;

@@ -67,7 +67,7 @@ pub(super) fn unopened(steps: &[Step]) -> Vec<Unopened> {
     for (index, step) in steps.iter().enumerate() {
         let Task { open, finished } = tasks.entry(step.task).or_default();
         match step.event {
-            Event::Entry { function, depth } => {
+            Event::Entry { function, depth, .. } => {
                 open.truncate(open.partition_point(|&(_, outer)| outer < depth));
                 open.push((function, depth));
                 finished.push((index, depth));
@@ -87,6 +87,7 @@ pub(super) fn unopened(steps: &[Step]) -> Vec<Unopened> {
                     finished.push((before, depth));
                 }
             }
+            Event::Marker { depth, .. } => finished.push((index, depth)),
             event => finished.extend(event.remark().map(|(depth, _)| (index, depth))),
         }
     }

@@ -5,8 +5,10 @@ use std::io::{self, BufRead, Read};
 use std::ops::Range;
 
 use fgraph_core::TaskId;
+use fgraph_core::marker::Type;
 use fgraph_core::record::{Cell, VERSION};
 use fgraph_kernel_format::dump::{Header, Line, MARK, MAX_CELLS, Unreadable};
+use fgraph_symbols::Marker;
 
 /// A longer line of a log is read in pieces. No line of a dump comes near it.
 const LONGEST_LINE: u64 = 1 << 20;
@@ -24,6 +26,7 @@ pub(super) struct Contents {
     pub runs: Vec<Run>,
     pub cells: Vec<Cell>,
     pub names: HashMap<u64, String>,
+    pub markers: HashMap<u64, Marker>,
     /// How many events went into dumps before the log began.
     pub first_event: u64,
     pub damaged_lines: u64,
@@ -58,6 +61,11 @@ impl Dump {
                     Ok(Line::Name(address, name)) => {
                         _ = contents.names.insert(address, name.into())
                     }
+                    Ok(Line::Marker { entry, types, text }) => {
+                        let marker =
+                            Marker::new(entry, text, types.into_iter().map_while(Type::new));
+                        contents.markers.extend(marker.map(|marker| (entry, marker)));
+                    }
                     Ok(Line::Records { events, cpu, task, cells }) => {
                         let start = contents.cells.len();
                         contents.cells.extend(cells);
@@ -82,11 +90,6 @@ impl Dump {
             _ => io::Error::other("its dump has lost both its first and its last line; dump again"),
         })?;
         Ok(Self { header, contents })
-    }
-
-    /// Where the kernel had [`ANCHOR`](fgraph_kernel_format::dump::ANCHOR).
-    pub fn anchor(&self) -> u64 {
-        self.header.anchor
     }
 }
 

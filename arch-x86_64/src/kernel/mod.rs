@@ -5,9 +5,9 @@ mod text;
 mod traps;
 mod tsc;
 
-pub use stack::{on_stack, stack_pointer};
+pub use stack::{on_stack, return_at_once, stack_pointer};
 pub use text::{Patch, patch_alone, patch_live, serialize};
-pub use traps::{NoDescriptorTable, entry_points, hook_traps, probe};
+pub use traps::{NoDescriptorTable, entry_points, hook_traps, peek, probe};
 pub use tsc::measure_tsc_hertz;
 use x86_64::instructions::interrupts;
 use x86_64::registers::control::{Cr4, Cr4Flags};

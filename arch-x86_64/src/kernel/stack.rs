@@ -50,3 +50,9 @@ unsafe extern "C" fn call_on(job: *mut (), run: unsafe extern "C" fn(*mut ()), t
         "ret"
     )
 }
+
+/// A function with no body. A site that goes on here returns to its function's caller.
+#[unsafe(naked)]
+pub extern "C" fn return_at_once() {
+    naked_asm!("ret")
+}

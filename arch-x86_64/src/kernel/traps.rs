@@ -1,10 +1,10 @@
-//! The two traps that the tracer causes: int3 at a site in mid-change, and a fault on a bad slot.
+//! The two traps that the tracer causes: int3 at a site in mid-change, and a fault on a bad pointer.
 //!
 //! Stubs in front of the kernel's own handlers catch them, and pass every other trap on with its
 //! frame and registers as they were. The kernel's handlers could not do this themselves, as they
 //! may call the very function that is being patched.
 
-use core::arch::naked_asm;
+use core::arch::{asm, naked_asm};
 use core::sync::atomic::Ordering::Relaxed;
 use core::sync::atomic::{AtomicPtr, AtomicU64};
 
@@ -12,6 +12,7 @@ use fgraph_core::{CodeAddress, SlotAddress};
 use x86_64::VirtAddr;
 use x86_64::instructions::segmentation::{CS, Segment};
 use x86_64::instructions::tables::sidt;
+use x86_64::registers::control::Cr2;
 use x86_64::registers::model_specific::LStar;
 
 use super::text::{planted_int3, unprotected};
@@ -66,25 +67,53 @@ pub unsafe extern "C" fn probe(slot: SlotAddress) -> bool {
 }
 
 #[unsafe(naked)]
+unsafe extern "C" fn read_word(address: usize, word: &mut u64) -> bool {
+    naked_asm!("mov rax, [rdi]", "mov [rsi], rax", "mov eax, 1", "ret")
+}
+
+#[unsafe(naked)]
 unsafe extern "C" fn probe_failed() -> bool {
     naked_asm!("xor eax, eax", "ret")
 }
 
-/// Assembly that leaves the trap frame at rsp (rip, cs, rflags, rsp, ss) for the address in r11,
-/// which is free wherever a call can be made.
+/// The word at `address`, unless it cannot be read.
+///
+/// # Safety
+///
+/// This CPU must have had [`hook_traps`].
+pub unsafe fn peek(address: usize) -> Option<u64> {
+    // The kernel may be handling a page fault, and not have read its address yet.
+    let (faulted_at, mut word) = (Cr2::read_raw(), 0);
+    // SAFETY: a fault is caught, and then CR2 gets back what it held.
+    unsafe {
+        if !read_word(address, &mut word) {
+            asm!("mov cr2, {}", in(reg) faulted_at, options(nostack, preserves_flags));
+            return None;
+        }
+    }
+    Some(word)
+}
+
+/// Assembly that goes back to the trap frame at rsp (rip, cs, rflags, rsp, ss), and changes no
+/// register.
 ///
 /// `iretq` unmasks NMIs, and the trap may have come from an NMI handler. So where interrupts were
-/// masked, this goes back by hand.
-macro_rules! resume_at_r11 {
+/// masked, this returns by hand. The word that it takes below the old rsp is at most the frame's ss.
+macro_rules! resume {
     () => {
         "test byte ptr [rsp + 17], 2
         jz 3f
-        mov [rsp], r11
         iretq
-        3: push qword ptr [rsp + 16]
+        3: sub qword ptr [rsp + 24], 8
+        push rax
+        mov rax, [rsp + 32]
+        push qword ptr [rsp + 8]
+        pop qword ptr [rax]
+        pop rax
+        push qword ptr [rsp + 16]
         popfq
         mov rsp, [rsp + 24]
-        jmp r11"
+        ret"
     };
 }
 
@@ -105,9 +134,8 @@ unsafe extern "C" fn breakpoint() {
         "pop \\register",
         ".endr",
         "jz 2f",
-        "mov r11, [rsp]",
-        "add r11, {rest_of_site}",
-        resume_at_r11!(),
+        "add qword ptr [rsp], {rest_of_site}",
+        resume!(),
         "2: jmp [rip + {handlers}]",
         is_ours = sym is_ours,
         rest_of_site = const CALL_SIZE - 1,
@@ -135,13 +163,18 @@ unsafe extern "C" fn fault<const HANDLER: usize>() {
         "push rax",
         "lea rax, [rip + {probe}]",
         "cmp rax, [rsp + 16]",
-        "pop rax",
+        "je 4f",
+        "lea rax, [rip + {read_word}]",
+        "cmp rax, [rsp + 16]",
+        "4: pop rax",
         "jne 2f",
         "add rsp, 8",
-        "lea r11, [rip + {probe_failed}]",
-        resume_at_r11!(),
+        "lea rax, [rip + {probe_failed}]",
+        "mov [rsp], rax",
+        resume!(),
         "2: jmp [rip + {handlers} + 8 * {index}]",
         probe = sym probe,
+        read_word = sym read_word,
         probe_failed = sym probe_failed,
         handlers = sym HANDLERS,
         index = const HANDLER,

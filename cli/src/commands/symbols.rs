@@ -7,7 +7,8 @@ use std::process::ExitCode;
 
 use anyhow::{Context, ensure};
 use fgraph_kernel_format::symbols::{self, SECTION, Symbol};
-use fgraph_symbols::Image;
+use fgraph_symbols::{Image, Site, SiteKind};
+use fgraph_values::Signature;
 
 use crate::terminal::printable;
 
@@ -15,7 +16,8 @@ use crate::terminal::printable;
 #[derive(clap::Args)]
 #[command(after_help = "\
 Run it after each link, before stripping or objcopy. It fills the room that fgraph.ld reserves, so
-no address changes.
+no address changes. With debug information it adds their signatures, by which the tracer refuses
+an alteration that does not fit.
 
 Examples:
   fgraph symbols kernel.elf")]
@@ -33,12 +35,21 @@ pub fn run(Options { kernel }: Options) -> anyhow::Result<ExitCode> {
     let named = image.functions().filter(|function| !function.symbol.is_empty());
     let named: Vec<_> = named.map(|it| (it, printable(&it.name()).into_owned())).collect();
     ensure!(!named.is_empty(), "{path} has no symbols; run this before stripping it");
+    // A function without a site can still be run in place of another.
+    let made_up = named.iter().map(|(function, _)| Site {
+        address: function.address,
+        length: 0,
+        function: function.address,
+        kind: SiteKind::Patchable,
+    });
+    let signatures = Signature::read(&image, made_up.chain(image.sites().iter().copied()));
     let symbols: Vec<_> = named
         .iter()
         .map(|(function, name)| Symbol {
             address: function.address,
             size: function.size as u32,
             name,
+            signature: signatures.get(&function.address).map(Signature::for_kernel),
         })
         .collect();
 

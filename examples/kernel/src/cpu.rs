@@ -53,8 +53,8 @@ pub fn set_up(index: usize) {
             (*gdt).append(Descriptor::kernel_data_segment());
             (*gdt).append(Descriptor::user_code_segment());
             (*gdt).append(Descriptor::user_data_segment());
-            for cpu in 0..COUNT {
-                (*gdt).append(Descriptor::tss_segment_unchecked(&raw const TSS[cpu]));
+            for segment in (0..COUNT).map(|cpu| &raw const TSS[cpu]) {
+                (*gdt).append(Descriptor::tss_segment_unchecked(segment));
             }
             traps::fill_table();
         }

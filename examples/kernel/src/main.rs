@@ -11,6 +11,7 @@ mod console;
 mod actions;
 mod apic;
 mod cpu;
+mod disk;
 mod memory;
 mod sched;
 mod shell;

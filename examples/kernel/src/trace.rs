@@ -18,6 +18,7 @@ pub fn start() {
         tasks: 8,
         // It runs before the tracer has heard of the interrupt.
         never_trace: "traps::dispatch",
+        alterable: "work::*,disk::*,profiled",
         ..Host::DEFAULT
     };
     // SAFETY: the descriptor table is loaded, nothing else runs, and the memory has no other use.

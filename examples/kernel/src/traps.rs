@@ -138,7 +138,7 @@ fn nmi() {
 }
 
 #[inline(never)]
-fn count_nmi() -> u64 {
+pub fn count_nmi() -> u64 {
     NMIS.fetch_add(1, Relaxed)
 }
 

@@ -52,10 +52,11 @@ pub extern "C" fn flicker_wide(a: u64, b: u64, c: u64, d: u64, e: u64, f: u64) -
     u128::from(a + 2 * b + 3 * c) << 64 | u128::from(4 * d + 5 * e + 6 * f)
 }
 
-/// The stress test patches the functions with this name in and out.
+/// The stress test patches the functions and the marker with this name in and out.
 #[inline(never)]
 pub fn flicker(n: u64) -> u128 {
     let [a, b, c, d, e, f] = black_box([n, n + 1, n + 2, n + 3, n + 4, n + 5]);
+    fgraph::mark!(flickering, a, f);
     black_box(flicker_wide(a, b, c, d, e, f))
 }
 
@@ -159,4 +160,42 @@ fn read_block(cpu: usize) {
 fn checksum(size: u64) -> u64 {
     await_tick();
     black_box(size + descend(10))
+}
+
+/// The last two are on the stack. Each argument is a digit of the result.
+#[inline(never)]
+pub extern "C" fn digits(a: u64, b: u64, c: u64, d: u64, e: u64, f: u64, g: u64, h: u64) -> u64 {
+    black_box([a, b, c, d, e, f, g, h]).iter().fold(0, |number, digit| 10 * number + digit)
+}
+
+#[derive(Clone, Copy)]
+pub enum Mode {
+    Read = 1,
+    Append = 4,
+}
+
+pub struct Extent {
+    pub start: u32,
+    pub length: u16,
+}
+
+/// It takes and returns values of several kinds.
+#[inline(never)]
+pub fn open(
+    mode: Mode,
+    offset: i16,
+    extent: Extent,
+    is_raw: bool,
+    check: fn(u64) -> u64,
+) -> Option<u64> {
+    let sum = mode as u64
+        + offset.unsigned_abs() as u64
+        + u64::from(extent.start + u32::from(extent.length));
+    is_raw.then(|| check(sum))
+}
+
+/// Without SSE, its float is passed where its integer would otherwise be.
+#[inline(never)]
+pub fn scale(factor: f32, n: u32) -> u32 {
+    black_box(factor.to_bits() ^ n)
 }

@@ -7,9 +7,11 @@
 #ifndef FGRAPH_KERNEL_H
 #define FGRAPH_KERNEL_H
 
-#include <stdarg.h>
-#include <stddef.h>
-#include <stdint.h>
+/* For FGRAPH_MARK. No system header is included, so -nostdinc and a kernel's own types do no harm. */
+#ifndef FGRAPH_FREESTANDING
+#define FGRAPH_FREESTANDING
+#endif
+#include "fgraph.h"
 
 #ifdef __cplusplus
 extern "C" {
@@ -19,7 +21,7 @@ extern "C" {
 #define FGRAPH_NOTRACE __attribute__((no_instrument_function, patchable_function_entry(0, 0)))
 
 /* Takes text, which has no NUL at its end, and is usually a whole line. */
-typedef void fgraph_write_fn(const char *text, size_t length);
+typedef void fgraph_write_fn(const char *text, unsigned long length);
 
 /* Setting up. A field that is left zero gets the default in brackets. */
 
@@ -27,19 +29,20 @@ struct fgraph_host {
     fgraph_write_fn *write;         /* for errors and warnings [none] */
     void (*panic)(void);            /* stops the kernel, after `write` has said why [ud2] */
     int (*cpu)(void);               /* this CPU from 0, or -1 while it cannot tell [always 0] */
-    uint64_t (*clock)(void);        /* [the time-stamp counter] */
+    unsigned long (*clock)(void);   /* [the time-stamp counter] */
     void (*interrupt_others)(void); /* makes patching quicker [wait for their timers] */
     const char *never_trace;        /* patterns [none] */
-    uint64_t hertz;                 /* of `clock` [measured against the PIT] */
-    uint32_t cpus;                  /* [1] */
-    uint32_t tasks;                 /* how many may exist at once [64] */
-    uint32_t depth;                 /* traced calls in progress in one task [48] */
-    uint32_t module_sites;          /* of all modules together [0] */
+    const char *alterable;          /* patterns of the functions that commands may alter [none] */
+    unsigned long hertz;            /* of `clock` [measured against the PIT] */
+    unsigned cpus;                  /* [1] */
+    unsigned tasks;                 /* how many may exist at once [64] */
+    unsigned depth;                 /* traced calls in progress in one task [48] */
+    unsigned module_sites;          /* of all modules together [0] */
 };
 
 /* On the first CPU, with its IDT loaded and `cpu` working, before other CPUs and tasks run. The
- * memory and the `never_trace` string are the tracer's for ever. */
-int fgraph_init(const struct fgraph_host *host, void *memory, size_t size);
+ * memory and the strings are the tracer's for ever. */
+int fgraph_init(const struct fgraph_host *host, void *memory, unsigned long size);
 
 /* On each other CPU, with its IDT loaded and `cpu` working. */
 int fgraph_cpu_online(void);
@@ -47,24 +50,24 @@ int fgraph_cpu_online(void);
 /* Hooks. They are safe in any context, and do nothing before fgraph_init. Ids begin at 1. */
 
 /* `stack` is the lowest address of the task's kernel stack, or NULL if that is not known. */
-void fgraph_task_create(uint32_t id, const char *name, const void *stack, size_t stack_size);
-void fgraph_task_rename(uint32_t id, const char *name);
+void fgraph_task_create(unsigned id, const char *name, const void *stack, unsigned long stack_size);
+void fgraph_task_rename(unsigned id, const char *name);
 /* With interrupts masked, just before the assembly that swaps stacks. */
-void fgraph_task_switch(uint32_t id);
+void fgraph_task_switch(unsigned id);
 /* Likewise, on the way back to the code that brought this CPU online. */
 void fgraph_task_idle(void);
 /* Before the task leaves its calls and handlers in progress for good, as in a jump to ring 3. */
 void fgraph_task_unwind(void);
 /* By the task itself before its last switch, or by another once it will never run again. */
-void fgraph_task_exit(uint32_t id);
+void fgraph_task_exit(unsigned id);
 
 void fgraph_interrupt_enter(void);
 void fgraph_interrupt_exit(void);
 void fgraph_nmi_enter(void);
 void fgraph_nmi_exit(void);
 
-void fgraph_syscall_enter(uint64_t number, const uint64_t arguments[6]);
-void fgraph_syscall_exit(uint64_t number, int64_t result);
+void fgraph_syscall_enter(unsigned long number, const void *arguments); /* six words */
+void fgraph_syscall_exit(unsigned long number, long result);
 
 /* Puts a comment into the graph. It knows %d %i %u %x %p %s %c and %%, with l, ll or z. A width is
  * ignored. At any other conversion the rest of the format is shown as it is. */
@@ -79,19 +82,32 @@ int fgraph_control(const char *commands, fgraph_write_fn *write);
 /* Backtraces and panics. */
 
 /* Where the call with this return slot really returns to. */
-uintptr_t fgraph_return_address(const uintptr_t *slot);
+unsigned long fgraph_return_address(const void *slot);
 /* The name of the function at `address`, with no NUL at its end, or NULL. */
-const char *fgraph_symbol_name(uintptr_t address, size_t *length);
+const char *fgraph_symbol_name(unsigned long address, unsigned long *length);
 /* Stores the functions of up to 32 of this task's traced calls, innermost first. Returns how many. */
-size_t fgraph_traced_calls(uintptr_t *functions, size_t capacity);
+unsigned long fgraph_traced_calls(unsigned long *functions, unsigned long capacity);
 /* Stops tracing for good and prints the last events. Stop the other CPUs first, and never return. */
-void fgraph_write_last_calls(size_t events, fgraph_write_fn *write);
+void fgraph_write_last_calls(unsigned long events, fgraph_write_fn *write);
 
-/* Modules. The pointers are the bounds of two of the module's sections, which fgraph.ld gives. */
+/* Altering calls, on all CPUs at once. Hold no spinlock. The function needs a site before its
+ * prologue, and no clone. If it was built with -g, the signature or value must fit. */
+
+/* Runs `to` in place of `from`. It returns to the caller of `from`, and may call the original. */
+int fgraph_redirect(const void *from, const void *to);
+/* Skips the body and returns `value`: on every call if `nth` is 0, or only on the `nth` from now. */
+int fgraph_force_return(const void *function, long value, unsigned long nth);
+/* Changes the word at `position` among the arguments, from 0. */
+int fgraph_set_argument(const void *function, unsigned position, long value);
+/* Ends all of these for one function. */
+int fgraph_restore(const void *function);
+
+/* Modules. The pointers are the bounds of three of the module's sections, which fgraph.ld gives. */
 
 struct fgraph_module {
-    const uintptr_t *sites_start, *sites_stop;
+    const void *sites_start, *sites_stop;
     const void *symbols_start, *symbols_stop; /* or both NULL */
+    const void *markers_start, *markers_stop; /* likewise */
 };
 
 /* Before any of its code runs. */
@@ -105,14 +121,18 @@ enum fgraph_end { FGRAPH_RETURN, FGRAPH_TAIL, FGRAPH_UNWOUND };
 
 /* Fields may be added at the end. Times are in ticks. */
 struct fgraph_call {
-    uintptr_t ip;        /* the function's site */
-    uintptr_t parent_ip; /* its return address; not on exit */
-    uint64_t time;       /* not for `function` */
-    uint64_t duration;   /* on exit */
-    uint64_t result[2];  /* rax and rdx, on exit */
-    uint64_t *data;      /* two words that `entry` can leave for `exit` */
-    uint32_t depth;      /* not for `function` */
-    uint32_t end;        /* on exit: an enum fgraph_end */
+    unsigned long ip;           /* the function's site */
+    unsigned long parent_ip;    /* its return address; not on exit */
+    unsigned long result[2];    /* rax and rdx, on exit */
+    /* With `registers`: */
+    unsigned long arguments[6]; /* rdi to r9; on exit, as the body got them */
+    void *reserved[2];
+    /* For `entry` and `exit` without it: */
+    unsigned long time;
+    unsigned long duration;     /* on exit */
+    unsigned long *data;        /* two words that `entry` can leave for `exit` */
+    unsigned depth;
+    unsigned end;               /* on exit: an enum fgraph_end */
 };
 
 /* Set either `function`, or any of `entry` and `exit`, and leave the rest zero. It must stay in
@@ -121,7 +141,8 @@ struct fgraph_user {
     void (*function)(struct fgraph_user *user, const struct fgraph_call *call);
     int (*entry)(struct fgraph_user *user, const struct fgraph_call *call); /* 0 declines it */
     void (*exit)(struct fgraph_user *user, const struct fgraph_call *call);
-    uintptr_t reserved[5];
+    int registers; /* 1 lets `entry` and `exit` use the functions fgraph_call_* */
+    unsigned long reserved[4];
 };
 
 /* `filters` are commands, such as "set_graph_function=sys_read max_graph_depth=2". */
@@ -130,20 +151,33 @@ int fgraph_user_control(struct fgraph_user *user, const char *commands, fgraph_w
 /* When it returns 0, no callback is running or will run. */
 int fgraph_user_unregister(struct fgraph_user *user);
 
+/* For the callbacks of a user with `registers`. All but the last are for `entry` alone. Since the
+ * console may be locked, one that fails says why in a comment in the trace. */
+
+enum fgraph_register { FGRAPH_RDI, FGRAPH_RSI, FGRAPH_RDX, FGRAPH_RCX, FGRAPH_R8, FGRAPH_R9, FGRAPH_RAX, FGRAPH_R10 };
+
+int fgraph_call_register(const struct fgraph_call *call, enum fgraph_register name, unsigned long *value);
+int fgraph_call_set_register(const struct fgraph_call *call, enum fgraph_register name, unsigned long value);
+/* Positions begin at 0, and go on on the stack from 6. */
+int fgraph_call_argument(const struct fgraph_call *call, unsigned position, unsigned long *value);
+int fgraph_call_set_argument(const struct fgraph_call *call, unsigned position, unsigned long value);
+/* Gives the caller this result. In `entry` it also skips the body. */
+int fgraph_call_set_result(const struct fgraph_call *call, unsigned long rax, unsigned long rdx);
+
 /* How fgraph_printk reaches the library. */
 
-void fgraph_comment(const char *format, uint64_t (*next)(void *arguments, int is_wide), void *arguments);
+void fgraph_comment(const char *format, unsigned long (*next)(void *arguments, int is_wide), void *arguments);
 
-FGRAPH_NOTRACE static inline uint64_t fgraph_next_argument(void *arguments, int is_wide) {
-    va_list *list = (va_list *)arguments;
-    return is_wide ? va_arg(*list, uint64_t) : va_arg(*list, unsigned);
+FGRAPH_NOTRACE static inline unsigned long fgraph_next_argument(void *arguments, int is_wide) {
+    __builtin_va_list *list = (__builtin_va_list *)arguments;
+    return is_wide ? __builtin_va_arg(*list, unsigned long) : __builtin_va_arg(*list, unsigned);
 }
 
 FGRAPH_NOTRACE static inline void fgraph_printk(const char *format, ...) {
-    va_list arguments;
-    va_start(arguments, format);
+    __builtin_va_list arguments;
+    __builtin_va_start(arguments, format);
     fgraph_comment(format, fgraph_next_argument, &arguments);
-    va_end(arguments);
+    __builtin_va_end(arguments);
 }
 
 #ifdef __cplusplus

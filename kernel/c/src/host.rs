@@ -17,6 +17,7 @@ struct CHost {
     clock: Option<extern "C" fn() -> u64>,
     interrupt_others: Option<extern "C" fn()>,
     never_trace: *const c_char,
+    alterable: *const c_char,
     hertz: u64,
     cpus: u32,
     tasks: u32,
@@ -51,6 +52,8 @@ unsafe extern "C" fn fgraph_init(given: &CHost, memory: *mut u8, size: usize) ->
         module_sites: given.module_sites as usize,
         // SAFETY: it is a string that lasts.
         never_trace: unsafe { crate::text(given.never_trace) },
+        // SAFETY: as above.
+        alterable: unsafe { crate::text(given.alterable) },
     };
     // SAFETY: the header repeats the contract of `init`.
     unsafe {

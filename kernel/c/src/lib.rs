@@ -3,6 +3,7 @@
 
 #![no_std]
 
+mod alter;
 mod host;
 mod printk;
 mod users;
@@ -97,6 +98,7 @@ unsafe extern "C" fn fgraph_write_last_calls(events: usize, write: Option<WriteF
 struct Sections {
     sites: [*const usize; 2],
     symbols: [*const u8; 2],
+    markers: [*const u8; 2],
 }
 
 impl Sections {
@@ -109,7 +111,13 @@ impl Sections {
             }
         }
         // SAFETY: as above.
-        unsafe { Module { sites: between(self.sites), symbols: between(self.symbols) } }
+        unsafe {
+            Module {
+                sites: between(self.sites),
+                symbols: between(self.symbols),
+                markers: between(self.markers),
+            }
+        }
     }
 }
 

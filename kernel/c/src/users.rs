@@ -2,8 +2,12 @@
 
 use core::cell::UnsafeCell;
 use core::ffi::{c_char, c_int};
+use core::ptr::NonNull;
 
-use fgraph_kernel::{End, Entry, Exit, FrameData, FunctionCall, FunctionOps, GraphOps, User};
+use fgraph_kernel::{
+    End, Entering, Entry, Exit, FrameData, FunctionCall, FunctionOps, GraphOps, RegisterOps,
+    Returning, User,
+};
 
 use crate::host::{Output, WriteFn};
 use crate::text;
@@ -11,12 +15,16 @@ use crate::text;
 /// `struct fgraph_call`
 #[derive(Default)]
 #[repr(C)]
-struct Call<'a> {
+pub struct Call<'a> {
     ip: usize,
     parent_ip: usize,
+    result: [u64; 2],
+    arguments: [u64; 6],
+    /// This and `returning` are in `reserved`.
+    pub entering: Option<NonNull<Entering<'a>>>,
+    pub returning: Option<NonNull<Returning<'a>>>,
     time: u64,
     duration: u64,
-    result: [u64; 2],
     data: Option<&'a FrameData>,
     depth: u32,
     end: u32,
@@ -28,7 +36,8 @@ struct CUser {
     function: Option<extern "C" fn(&CUser, &Call)>,
     entry: Option<extern "C" fn(&CUser, &Call) -> c_int>,
     exit: Option<extern "C" fn(&CUser, &Call)>,
-    /// This and `user` are in `reserved`.
+    registers: c_int,
+    /// This and `user` are in `reserved`, or the padding before it.
     is_registered: UnsafeCell<bool>,
     user: UnsafeCell<core::mem::MaybeUninit<User>>,
 }
@@ -79,7 +88,6 @@ impl GraphOps for CUser {
     fn exit(&self, exit: &Exit, data: &FrameData) {
         let call = Call {
             ip: exit.function.0,
-            parent_ip: 0,
             time: exit.time.0,
             duration: exit.duration.0,
             result: [exit.value.0, exit.value.1],
@@ -90,6 +98,31 @@ impl GraphOps for CUser {
                 End::Tail => 1,
                 End::Unwound | End::Open => 2,
             },
+            ..Call::default()
+        };
+        self.exit.inspect(|exit| exit(self, &call));
+    }
+}
+
+impl RegisterOps for CUser {
+    fn entry(&self, entering: &mut Entering) -> bool {
+        let call = Call {
+            ip: entering.call().ip.0,
+            parent_ip: entering.call().parent_ip.0,
+            arguments: core::array::from_fn(|position| entering.argument(position).unwrap_or(0)),
+            entering: Some(entering.into()),
+            ..Call::default()
+        };
+        self.entry.is_none_or(|entry| entry(self, &call) != 0) && self.exit.is_some()
+    }
+
+    fn exit(&self, returning: &mut Returning) {
+        let call = Call {
+            ip: returning.function().0,
+            result: [returning.result().0, returning.result().1],
+            arguments: returning.arguments(),
+            returning: Some(returning.into()),
+            ..Call::default()
         };
         self.exit.inspect(|exit| exit(self, &call));
     }
@@ -106,9 +139,12 @@ unsafe extern "C" fn fgraph_user_register(user: &'static CUser, filters: *const 
             _ if *user.is_registered.get() => {
                 return out.complain(&"the user is registered already");
             }
-            (Some(_), false) => User::function(user, text(filters)),
+            (Some(_), false) if user.registers == 0 => User::function(user, text(filters)),
+            (None, true) if user.registers != 0 => User::registers(user, text(filters)),
             (None, true) => User::graph(user, text(filters)),
-            _ => return out.complain(&"a user needs either `function`, or `entry` or `exit`"),
+            _ => {
+                return out.complain(&"a user needs either `function` alone, or `entry` or `exit`");
+            }
         };
         out.report(|_| register.map(|registered| user.put(registered)))
     }

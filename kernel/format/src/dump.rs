@@ -3,6 +3,7 @@
 //! ```text
 //! @fgraph H version boot hertz anchor flags untraced now events ~checksum
 //! @fgraph N address name ~checksum
+//! @fgraph M address types text ~checksum
 //! @fgraph R events cpu task (stamp word)... ~checksum
 //! ```
 //!
@@ -13,6 +14,7 @@
 use core::fmt::{self, Write};
 
 use crc::{CRC_32_ISO_HDLC, Crc, Digest};
+use fgraph_core::marker::MAX_VARIABLES;
 use fgraph_core::record::{self, Cell};
 use fgraph_core::{TaskId, Ticks};
 
@@ -57,6 +59,15 @@ pub enum Line<'a> {
     Header(Header),
     /// The name of the site at an address outside the kernel's image.
     Name(u64, &'a str),
+    /// A marker that has been on.
+    Marker {
+        /// The address of its entry.
+        entry: u64,
+        /// The entry's types.
+        types: [u8; MAX_VARIABLES],
+        /// The entry's text.
+        text: &'a str,
+    },
     /// Whole records of one task on one CPU.
     Records {
         /// As [`Header::events`].
@@ -92,6 +103,9 @@ impl<'a> Line<'a> {
                 body.numbers('H', [version, boot.0, hertz, anchor, flags, untraced, now.0, events])?
             }
             Self::Name(address, name) => write!(body, "N {address:x} {name}")?,
+            Self::Marker { entry, types, text } => {
+                write!(body, "M {entry:x} {:x} {text}", u64::from_le_bytes(types))?
+            }
             Self::Records { events, cpu, task, cells } => {
                 let cells = cells.iter().flat_map(|cell| [cell.stamp, cell.word]);
                 body.numbers('R', [events, cpu.into(), task.0].into_iter().chain(cells))?
@@ -118,6 +132,10 @@ impl<'a> Line<'a> {
                 version => Err(Unreadable::Version(version)),
             },
             "N" => Ok(Self::Name(next()?, fields.split_once(' ').map_or("", |(_, name)| name))),
+            "M" => {
+                let text = fields.splitn(3, ' ').nth(2).unwrap_or_default();
+                Ok(Self::Marker { entry: next()?, types: next()?.to_le_bytes(), text })
+            }
             "R" => {
                 let (events, cpu, task) = (next()?, next()? as u32, TaskId(next()?));
                 let cells = core::iter::from_fn(|| Some((next().ok()?, next().ok()?)));
@@ -132,9 +150,15 @@ impl<'a> Line<'a> {
 
 /// The tag and the fields of a line whose checksum is right.
 fn checked(text: &[u8]) -> Option<(&str, &str)> {
-    let (body, rest) = text.split_at(text.windows(2).position(|pair| pair == b" ~")?);
-    let sum = u32::from_str_radix(str::from_utf8(rest.get(2..10)?).ok()?, 16).ok()?;
-    str::from_utf8(body).ok().filter(|_| CRC.checksum(body) == sum)?.split_once(' ')
+    const MOST_TILDES: usize = 16;
+    // The name of a destructor, or a marker's variable, may itself hold ` ~`.
+    let ends = text.windows(2).enumerate().filter(|(_, pair)| pair == b" ~");
+    let body = ends.take(MOST_TILDES).find_map(|(end, _)| {
+        let sum =
+            u32::from_str_radix(str::from_utf8(text.get(end + 2..end + 10)?).ok()?, 16).ok()?;
+        Some(&text[..end]).filter(|body| CRC.checksum(body) == sum)
+    });
+    str::from_utf8(body?).ok()?.split_once(' ')
 }
 
 struct Summed<'a> {

@@ -2,13 +2,14 @@
 
 use core::fmt::{self, Display};
 
-use fgraph_core::record::{Kind, Record};
-use fgraph_core::{CodeAddress, End, TaskId, Ticks};
+use fgraph_core::record::{Cell, Kind, Record};
+use fgraph_core::{CodeAddress, End, TaskId, Ticks, marker};
 
+use crate::payload::IS_ALTERED;
 use crate::text::{Text, unpack};
 
 /// The most payload cells in a kernel's record.
-pub const MAX_PAYLOAD_CELLS: usize = 8;
+pub const MAX_PAYLOAD_CELLS: usize = 31;
 
 /// The idle task of `cpu`. Other tasks go by their 32-bit numbers.
 pub const fn idle_task(cpu: u32) -> TaskId {
@@ -25,12 +26,27 @@ pub const fn task_number(task: TaskId) -> u32 {
 #[non_exhaustive]
 #[allow(missing_docs, reason = "each variant documents its fields")]
 pub enum Event<'a> {
-    /// A call of `function` began.
-    Entry { function: CodeAddress, depth: u32 },
-    /// A call of `function` ended after `duration`, with `value` in its result register.
-    Exit { function: CodeAddress, depth: u32, end: End, duration: Ticks, value: u64 },
+    /// A call of `function` began. Under `funcgraph-args`, `arguments` are its six registers.
+    #[non_exhaustive]
+    Entry { function: CodeAddress, depth: u32, arguments: Option<[u64; 6]>, is_altered: bool },
+    /// A call of `function` ended after `duration`, with `value` in rax. Under `funcgraph-retval`,
+    /// `second_value` is rdx.
+    #[non_exhaustive]
+    Exit {
+        function: CodeAddress,
+        depth: u32,
+        end: End,
+        duration: Ticks,
+        value: u64,
+        second_value: Option<u64>,
+        is_altered: bool,
+    },
     /// The function tracer saw `function` called, with `parent` as its return address.
-    Call { function: CodeAddress, parent: CodeAddress },
+    #[non_exhaustive]
+    Call { function: CodeAddress, parent: CodeAddress, is_altered: bool },
+    /// The marker whose table has it at the address `entry` was passed.
+    #[non_exhaustive]
+    Marker { entry: usize, depth: u32, variables: Variables<'a> },
     /// The CPU's next events are those of `task`, which is called `name`.
     Switch { task: TaskId, name: Text<'a> },
     /// The kernel put `text` into the graph.
@@ -43,13 +59,41 @@ pub enum Event<'a> {
     Lost { count: u64 },
 }
 
+/// The values that a marker was passed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Variables<'a>(&'a [Cell]);
+
+impl<'a> Variables<'a> {
+    /// A word for each variable. That of a string is its address.
+    pub fn words(mut self) -> impl Iterator<Item = u64> {
+        core::iter::from_fn(move || marker::unpack(&mut self.0)).map(|(word, _)| word)
+    }
+
+    /// The record's payload, for fgraph's own readers.
+    #[doc(hidden)]
+    pub fn cells(self) -> &'a [Cell] {
+        self.0
+    }
+}
+
 impl<'a> Event<'a> {
     /// What `record` says, if it is one that a kernel writes.
     pub fn decode(Record { header, payload }: Record<'a>) -> Option<Self> {
         let (kind, function, depth) = (header.kind()?, header.function(), header.depth(0));
+        let is_altered =
+            |index| payload.get(index).is_some_and(|it: &Cell| it.short() as u8 & IS_ALTERED != 0);
         Some(match kind {
-            Kind::Entry => Self::Entry { function, depth },
-            Kind::Call => Self::Call { function, parent: CodeAddress(payload.first()?.word as _) },
+            Kind::Entry => {
+                let arguments = (payload.len() > 1).then(|| words(unpack(payload).skip(1)));
+                Self::Entry { function, depth, arguments, is_altered: is_altered(0) }
+            }
+            Kind::Call => {
+                let parent = CodeAddress(payload.first()?.word as usize);
+                Self::Call { function, parent, is_altered: is_altered(0) }
+            }
+            Kind::Marker => {
+                Self::Marker { entry: function.0, depth, variables: Variables(payload) }
+            }
             Kind::Switch => {
                 Self::Switch { task: TaskId(header.word), name: Text(payload.get(1..)?) }
             }
@@ -65,7 +109,9 @@ impl<'a> Event<'a> {
             Kind::Lost => Self::Lost { count: header.word },
             _ => {
                 let (end, cell) = (kind.end()?, payload.first()?);
-                Self::Exit { function, depth, end, duration: Ticks(cell.short()), value: cell.word }
+                let (duration, value, is_altered) = (Ticks(cell.short()), cell.word, is_altered(1));
+                let second_value = payload.get(1).map(|cell| cell.word);
+                Self::Exit { function, depth, end, duration, value, second_value, is_altered }
             }
         })
     }

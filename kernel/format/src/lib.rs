@@ -2,15 +2,18 @@
 //!
 //! - An [`Event`] is what a kernel's record says.
 //! - A [`dump`] carries records out of the kernel, as lines of text.
-//! - A [`symbols`] table carries the names of functions into it.
+//! - A [`symbols`] table carries the name and [`Signature`] of each function into it.
 
 #![no_std]
 #![forbid(unsafe_code)]
 
 pub mod dump;
 mod event;
+pub mod payload;
+mod signature;
 pub mod symbols;
 mod text;
 
-pub use event::{Event, MAX_PAYLOAD_CELLS, idle_task, task_number};
-pub use text::{BYTES_PER_CELL, MAX_TEXT, Text, pack};
+pub use event::{Event, MAX_PAYLOAD_CELLS, Variables, idle_task, task_number};
+pub use signature::{Signature, WORDS, Word};
+pub use text::{BYTES_PER_CELL, MAX_TEXT, TEXT_CELLS, Text, pack};

@@ -1,17 +1,19 @@
 //! The table of function names that `fgraph symbols` writes into a linked kernel.
 //!
 //! ```text
-//! "fgs1"  count: u32   count * (start: i64, size: u32, end of name: u32)   names
+//! "fgs1"  count: u32   count * (start: i64, size: u32, end of name: u32, signature: u64)   names
 //! ```
 //!
 //! Numbers are little-endian. Starts ascend, and count from the table's own address, so the table
 //! stays right wherever its image is loaded.
 
+use crate::Signature;
+
 /// The section that holds the table.
 pub const SECTION: &str = "fgraph_symbols";
 
 const MAGIC: [u8; 4] = *b"fgs1";
-const ROW_SIZE: usize = 16;
+const ROW_SIZE: usize = 24;
 
 /// A function in a table.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -22,6 +24,8 @@ pub struct Symbol<'a> {
     pub size: u32,
     /// Its name, as the source has it.
     pub name: &'a str,
+    /// What it takes and returns, if the image has debug information.
+    pub signature: Option<Signature>,
 }
 
 /// Appends to `out` the table of `symbols`, which ascend, as it is to lie at `address`.
@@ -32,6 +36,7 @@ pub fn encode(symbols: &[Symbol], address: u64, out: &mut impl Extend<u8>) {
         end += symbol.name.len() as u32;
         out.extend(symbol.address.wrapping_sub(address).to_le_bytes());
         out.extend(symbol.size.to_le_bytes().into_iter().chain(end.to_le_bytes()));
+        out.extend(symbol.signature.map_or(0, Signature::pack).to_le_bytes());
     }
     out.extend(symbols.iter().flat_map(|symbol| symbol.name.bytes()));
 }
@@ -57,17 +62,25 @@ impl<'a> Table<'a> {
     pub fn find(&self, address: u64) -> Option<Symbol<'a>> {
         let offset = address.wrapping_sub(self.address) as i64;
         let index = self.rows.partition_point(|row| fields(row).0 <= offset).checked_sub(1)?;
-        let (start, size, end) = fields(&self.rows[index]);
-        if offset.abs_diff(start) >= size.max(1).into() {
-            return None;
-        }
+        self.get(index).filter(|it| address.wrapping_sub(it.address) < it.size.max(1).into())
+    }
+
+    /// Every function.
+    pub fn iter(self) -> impl Iterator<Item = Symbol<'a>> + Clone {
+        (0..self.rows.len()).filter_map(move |index| self.get(index))
+    }
+
+    fn get(&self, index: usize) -> Option<Symbol<'a>> {
+        let (start, size, end, signature) = fields(&self.rows[index]);
         let begin = index.checked_sub(1).map_or(0, |before| fields(&self.rows[before]).2);
         let name = str::from_utf8(self.names.get(begin..end)?).ok()?;
-        Some(Symbol { address: self.address.wrapping_add_signed(start), size, name })
+        let (address, signature) =
+            (self.address.wrapping_add_signed(start), Signature::unpack(signature));
+        Some(Symbol { address, size, name, signature })
     }
 }
 
-fn fields(row: &[u8; ROW_SIZE]) -> (i64, u32, usize) {
-    let row = u128::from_le_bytes(*row);
-    (row as i64, (row >> 64) as u32, (row >> 96) as usize)
+fn fields(row: &[u8; ROW_SIZE]) -> (i64, u32, usize, u64) {
+    let word = |index: usize| u64::from_le_bytes(row.as_chunks().0[index]);
+    (word(0) as i64, word(1) as u32, (word(1) >> 32) as usize, word(2))
 }

@@ -4,13 +4,14 @@ use core::fmt::{self, Write};
 
 use fgraph_core::record::Cell;
 
-use crate::MAX_PAYLOAD_CELLS;
-
 /// A payload cell holds this many bytes, besides its kind.
 pub const BYTES_PER_CELL: usize = 15;
 
-/// The length of the longest text.
-pub const MAX_TEXT: usize = MAX_PAYLOAD_CELLS * BYTES_PER_CELL;
+/// The cells of the longest text.
+pub const TEXT_CELLS: usize = 8;
+
+/// Its length.
+pub const MAX_TEXT: usize = TEXT_CELLS * BYTES_PER_CELL;
 
 /// As many of `bytes` as fit in so many payload cells, and zeroes after them.
 #[inline]

@@ -6,8 +6,9 @@ use core::sync::atomic::Ordering::Relaxed;
 
 use fgraph_core::record::Cell;
 
-use super::settings::forbid_entry_points;
-use super::{Activity, SETTINGS, change, filters};
+use super::{
+    Activity, SETTINGS, Value, alter, change, filters, forbid_entry_points, items, pattern,
+};
 use crate::events::TRACES_SYSCALLS;
 use crate::filter::GLOBAL;
 use crate::modules::name_of;
@@ -16,13 +17,14 @@ use crate::read::{self, Lines, SHOWS_FUNCTIONS, Taking};
 use crate::recorder::{GRAPH, IS_RECORDING, TRACES_FUNCTIONS};
 use crate::setup::Kernel;
 use crate::sites::Site;
+use crate::steering::alterations;
 use crate::tasks::untraced;
-use crate::{Error, fault};
+use crate::{Error, fault, markers};
 
 type Read = fn(&'static Kernel, &mut dyn Write) -> Result<(), Error>;
-type Set = fn(&'static Kernel, &str) -> Result<(), Error>;
+type Set = fn(&'static Kernel, Value) -> Result<(), Error>;
 
-const FILES: [(&str, Option<Read>, Option<Set>); 15] = [
+const FILES: [(&str, Option<Read>, Option<Set>); 22] = [
     ("current_tracer", Some(current_tracer), Some(set_tracer)),
     ("available_tracers", Some(|_, out| line(out, "function_graph function nop")), None),
     ("tracing_on", Some(|_, out| switch(out, &IS_RECORDING)), Some(set_tracing_on)),
@@ -35,6 +37,13 @@ const FILES: [(&str, Option<Read>, Option<Set>); 15] = [
     ("events/syscalls/enable", Some(|_, out| switch(out, &TRACES_SYSCALLS)), Some(set_syscalls)),
     ("available_filter_functions", Some(available_functions), None),
     ("enabled_functions", Some(|kernel, out| functions(kernel, Site::is_on, out)), None),
+    ("markers", Some(read_markers), Some(set_markers)),
+    ("available_markers", Some(available_markers), None),
+    ("redirect", None, Some(|kernel, value| alter::redirect(kernel, value.text))),
+    ("set_arg", None, Some(|kernel, value| alter::set_argument(kernel, value.text))),
+    ("force_return", None, Some(|kernel, value| alter::force_return(kernel, value.text))),
+    ("restore", None, Some(|kernel, value| alter::restore(kernel, value.text))),
+    ("alterations", Some(list_alterations), None),
     ("buffer_size_kb", Some(buffer_size), None),
     ("stats", Some(|_, out| line(out, crate::statistics())), None),
     ("help", Some(help), None),
@@ -51,7 +60,7 @@ pub fn read(kernel: &'static Kernel, name: &str, out: &mut dyn Write) -> Result<
     untraced(|| read(kernel, out))
 }
 
-pub fn write(kernel: &'static Kernel, name: &str, value: &str) -> Result<(), Error> {
+pub(super) fn write(kernel: &'static Kernel, name: &str, value: Value) -> Result<(), Error> {
     find(name)?.1.ok_or_else(|| Error::about(name, "can only be read"))?(kernel, value)
 }
 
@@ -63,7 +72,7 @@ fn switch(out: &mut dyn Write, is_on: &AtomicBool) -> Result<(), Error> {
     line(out, u8::from(is_on.load(Relaxed)))
 }
 
-fn is_on(value: &str) -> Result<bool, Error> {
+fn is_on(Value { text: value, .. }: Value) -> Result<bool, Error> {
     match value {
         "0" | "1" => Ok(value == "1"),
         _ => Err(Error::about(value, "is neither 0 nor 1")),
@@ -84,7 +93,7 @@ fn current_tracer(_: &Kernel, out: &mut dyn Write) -> Result<(), Error> {
 }
 
 /// Unlike in Linux, `nop` leaves the trace to be read.
-fn set_tracer(kernel: &'static Kernel, name: &str) -> Result<(), Error> {
+fn set_tracer(_: &Kernel, Value { text: name, .. }: Value) -> Result<(), Error> {
     let traces_functions = match name {
         "function" => Some(true),
         "function_graph" => Some(false),
@@ -100,7 +109,7 @@ fn set_tracer(kernel: &'static Kernel, name: &str) -> Result<(), Error> {
         TRACES_FUNCTIONS.store(false, Relaxed);
         let Some(traces_functions) = traces_functions else { return Ok(()) };
         if SHOWS_FUNCTIONS.load(Relaxed) != traces_functions {
-            clear(kernel, "")?;
+            crate::read_events(&mut |_, _| ())?;
             SHOWS_FUNCTIONS.store(traces_functions, Relaxed);
         }
         *activity = if traces_functions { Activity::Functions } else { Activity::graph(&GRAPH)? };
@@ -109,7 +118,7 @@ fn set_tracer(kernel: &'static Kernel, name: &str) -> Result<(), Error> {
     })
 }
 
-fn set_tracing_on(kernel: &Kernel, value: &str) -> Result<(), Error> {
+fn set_tracing_on(kernel: &Kernel, value: Value) -> Result<(), Error> {
     let on = is_on(value)?;
     if on {
         fault::resume(|function| _ = kernel.sites.find(function).inspect(|site| site.forbid()));
@@ -118,14 +127,14 @@ fn set_tracing_on(kernel: &Kernel, value: &str) -> Result<(), Error> {
     Ok(())
 }
 
-fn clear(_: &Kernel, value: &str) -> Result<(), Error> {
-    match value {
+fn clear(_: &Kernel, value: Value) -> Result<(), Error> {
+    match value.text {
         "" => crate::read_events(&mut |_, _| ()),
         _ => Err(Error::new("`trace=` clears the trace and takes no value; see trace_marker")),
     }
 }
 
-fn mark(_: &Kernel, text: &str) -> Result<(), Error> {
+fn mark(_: &Kernel, Value { text, .. }: Value) -> Result<(), Error> {
     crate::comment!("{text}");
     Ok(())
 }
@@ -134,7 +143,7 @@ fn profile_enabled(_: &Kernel, out: &mut dyn Write) -> Result<(), Error> {
     SETTINGS.with(|settings| line(out, u8::from(settings.profiler.is_running())))
 }
 
-fn set_profile_enabled(_: &Kernel, value: &str) -> Result<(), Error> {
+fn set_profile_enabled(_: &Kernel, value: Value) -> Result<(), Error> {
     let on = is_on(value)?;
     change(|kernel, settings| {
         if !on {
@@ -147,7 +156,7 @@ fn set_profile_enabled(_: &Kernel, value: &str) -> Result<(), Error> {
     })
 }
 
-fn set_syscalls(_: &Kernel, value: &str) -> Result<(), Error> {
+fn set_syscalls(_: &Kernel, value: Value) -> Result<(), Error> {
     is_on(value).map(|on| TRACES_SYSCALLS.store(on, Relaxed))
 }
 
@@ -163,6 +172,28 @@ fn functions(
 ) -> Result<(), Error> {
     let mut listed = kernel.sites.iter().filter(|site| is_listed(site));
     SETTINGS.with(|_| listed.try_for_each(|site| line(out, name_of(site.address()))))
+}
+
+fn read_markers(_: &Kernel, out: &mut dyn Write) -> Result<(), Error> {
+    SETTINGS.with(|settings| items(&settings.markers).try_for_each(|item| line(out, item)))
+}
+
+fn set_markers(_: &Kernel, value: Value) -> Result<(), Error> {
+    let names = || markers::all().map(|marker| marker.name());
+    let check = |item: &str| pattern::check(item, names(), "matches nothing in available_markers");
+    change(|_, settings| filters::edit_list(&mut settings.markers, value, check))
+}
+
+fn available_markers(_: &Kernel, out: &mut dyn Write) -> Result<(), Error> {
+    // Each copy of a marker's code has its own entries.
+    let names = || markers::all().map(|marker| marker.name());
+    let mut firsts =
+        names().enumerate().filter(|&(at, name)| names().take(at).all(|it| it != name));
+    SETTINGS.with(|_| firsts.try_for_each(|(_, name)| line(out, name)))
+}
+
+fn list_alterations(kernel: &Kernel, out: &mut dyn Write) -> Result<(), Error> {
+    SETTINGS.with(|_| Ok(alterations::list(kernel, &mut Lines::<128>::new(out))?))
 }
 
 fn buffer_size(kernel: &Kernel, out: &mut dyn Write) -> Result<(), Error> {

@@ -104,7 +104,10 @@ impl File {
             }
             Self::Tasks => set_tasks(filter, value)?,
             Self::Cpus => set_cpus(kernel, filter, value.text)?,
-            Self::Options => options::write(filter, value.text)?,
+            Self::Options => {
+                options::write(filter, value.text)?;
+                settings.steer(kernel);
+            }
         }
         Ok(())
     }
@@ -124,12 +127,22 @@ fn set_list(
 ) -> Result<(), Error> {
     let check = |pattern: &str| {
         let traceable = kernel.sites.iter().filter(|site| !site.is_forbidden());
-        pattern::check(pattern, traceable.filter_map(|site| symbol_name(site.address())))
+        pattern::check_patterns(pattern)?;
+        let names = traceable.filter_map(|site| symbol_name(site.address()));
+        pattern::check(pattern, names, "matches nothing in available_filter_functions")
     };
     if let Some(trigger) = Trigger::parse(value.text).filter(|_| holds_triggers(filter, list)) {
         return trigger?.apply(settings, check);
     }
-    let old = &mut settings.lists[filter.index][list];
+    edit_list(&mut settings.lists[filter.index][list], value, check)
+}
+
+/// Sets `old`, adds to it, or takes the items with a `!` off it.
+pub(super) fn edit_list(
+    old: &mut List,
+    value: Value,
+    check: impl Fn(&str) -> Result<(), Error>,
+) -> Result<(), Error> {
     let removed = items(value.text).filter_map(|item| item.strip_prefix('!'));
     if let Some(absent) = removed.clone().find(|&gone| items(old).all(|item| item != gone)) {
         return Err(Error::about(absent, "is not in the list; read the file to see what is"));

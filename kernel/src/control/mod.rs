@@ -1,5 +1,6 @@
 //! The text interface, which has the names of Linux's tracefs.
 
+mod alter;
 mod files;
 mod filters;
 mod options;
@@ -8,9 +9,9 @@ mod settings;
 
 use core::fmt::Write;
 
-pub use options::{RETVAL, style};
+pub use options::style;
 pub use pattern::{check_patterns, matches_any};
-pub use settings::{Activity, Settings};
+pub use settings::{Activity, Settings, forbid_entry_points};
 
 use crate::filter::{Filter, GLOBAL};
 use crate::lock::Lock;
@@ -91,7 +92,7 @@ fn write(filter: &Filter, name: &str, value: Value) -> Result<(), Error> {
             change(|kernel, settings| file.write(kernel, settings, filter, value))
         }
         Some(file) => SETTINGS.with(|settings| file.write(kernel, settings, filter, value)),
-        None if filter.index == GLOBAL.index => files::write(kernel, name, value.text),
+        None if filter.index == GLOBAL.index => files::write(kernel, name, value),
         None => Err(filters::no_filter(name)),
     }
 }

@@ -9,21 +9,22 @@ use fgraph_graph::render::Style;
 use super::items;
 use crate::Error;
 use crate::filter::{Filter, GLOBAL};
-use crate::recorder::OVERWRITES;
+use crate::recorder::{OVERWRITES, RECORDS_RESULTS};
 use crate::setup::Kernel;
+use crate::steering::RECORDS_ARGUMENTS;
 
 static ABSTIME: AtomicBool = AtomicBool::new(false);
 static PROC: AtomicBool = AtomicBool::new(false);
 static TAIL: AtomicBool = AtomicBool::new(false);
-pub static RETVAL: AtomicBool = AtomicBool::new(false);
 
 /// The options that only the built-in tracers have.
-static GLOBAL_OPTIONS: [(&str, &AtomicBool); 5] = [
+static GLOBAL_OPTIONS: [(&str, &AtomicBool); 6] = [
     ("overwrite", &OVERWRITES),
     ("funcgraph-abstime", &ABSTIME),
     ("funcgraph-proc", &PROC),
     ("funcgraph-tail", &TAIL),
-    ("funcgraph-retval", &RETVAL),
+    ("funcgraph-args", &RECORDS_ARGUMENTS),
+    ("funcgraph-retval", &RECORDS_RESULTS),
 ];
 
 fn all(filter: &Filter) -> impl Iterator<Item = (&str, &AtomicBool)> {
@@ -55,7 +56,7 @@ pub fn style(kernel: &Kernel) -> Style {
         abstime: ABSTIME.load(Relaxed),
         proc: PROC.load(Relaxed),
         tail: TAIL.load(Relaxed),
-        retval: RETVAL.load(Relaxed),
+        retval: RECORDS_RESULTS.load(Relaxed),
         last_cpu: kernel.cpus.len() as u32 - 1,
         ..Style::default()
     }

@@ -22,12 +22,15 @@ pub fn check_patterns(patterns: &str) -> Result<(), Error> {
 }
 
 /// Refuses a pattern that matches none of `names`, since it is most likely a slip.
-pub fn check<'a>(pattern: &str, mut names: impl Iterator<Item = &'a str>) -> Result<(), Error> {
-    check_patterns(pattern)?;
+pub fn check<'a>(
+    pattern: &str,
+    mut names: impl Iterator<Item = &'a str>,
+    complaint: &'static str,
+) -> Result<(), Error> {
     if pattern.ends_with(LATER) || names.any(|name| matches(pattern, name)) {
         return Ok(());
     }
-    Err(Error::about(pattern, "matches nothing in available_filter_functions"))
+    Err(Error::about(pattern, complaint))
 }
 
 /// A glob with `*` and `?`, over the name with or without its leading path and its suffix: generic

@@ -4,7 +4,6 @@ use core::sync::atomic::Ordering::Relaxed;
 
 use arrayvec::{ArrayString, ArrayVec};
 use fgraph_arch_x86_64::kernel::{Patch, entry_points, patch_live};
-use fgraph_core::CodeAddress;
 use fgraph_graph::filter::Marks;
 use fgraph_graph::{GraphUser, Registration};
 
@@ -14,8 +13,12 @@ use crate::filter::{self, FILTERS, Filter, GLOBAL};
 use crate::modules::symbol_name;
 use crate::setup::{Kernel, hook_traps};
 use crate::sites::Site;
+use crate::steering::RECORDS_ARGUMENTS;
 use crate::triggers::MAX_TRIGGERS;
-use crate::{Error, cpu};
+use crate::{Error, cpu, markers};
+
+/// How many sites are patched in one round of waiting for the other CPUs.
+const BATCH: usize = 256;
 
 /// Patterns, each followed by a space.
 pub type List = ArrayString<512>;
@@ -36,6 +39,7 @@ pub enum Activity {
     /// There is one, which hears nothing.
     Stopped,
     Functions,
+    Registers,
     Graph(Registration),
 }
 
@@ -51,7 +55,7 @@ impl Activity {
     }
 
     pub fn is_running(&self) -> bool {
-        matches!(self, Self::Functions | Self::Graph(_))
+        matches!(self, Self::Functions | Self::Registers | Self::Graph(_))
     }
 
     pub fn stop(&mut self) {
@@ -69,6 +73,8 @@ pub struct Settings {
     pub lists: [[List; LISTS.len()]; FILTERS],
     /// The pattern of each trigger, or nothing.
     pub triggers: [ArrayString<64>; MAX_TRIGGERS],
+    /// The markers that are on.
+    pub markers: List,
 }
 
 impl Settings {
@@ -78,6 +84,7 @@ impl Settings {
             profiler: Activity::Vacant,
             lists: [[List::new_const(); _]; _],
             triggers: [ArrayString::new_const(); _],
+            markers: List::new_const(),
         }
     }
 
@@ -108,29 +115,40 @@ impl Settings {
         filter::ALL.iter().for_each(|filter| self.mark(kernel, filter));
     }
 
-    /// Turns on the sites that some user needs, and turns off the others.
+    /// Turns on the sites and markers that some user needs, and turns off the others.
     pub fn patch(&self, kernel: &Kernel) {
         // The kernel may have changed its handlers since the last time.
         if let Err(error) = hook_traps() {
             return log::error!("{error}");
         }
         forbid_entry_points(kernel);
-        let (mut batch, mut patched) = (ArrayVec::<Patch, 256>::new(), 0);
-        let mut sites = kernel.sites.iter().peekable();
-        while let Some(site) = sites.next() {
-            if self.needs(site) != site.is_on() {
-                batch.push(site.turn(!site.is_on()));
-            }
-            if batch.is_full() || sites.peek().is_none() && !batch.is_empty() {
-                let sync =
-                    || while cpu::sync(kernel).inspect_err(|it| log::warn!("{it}")).is_err() {};
-                // SAFETY: the sites are in the table, and so are one instruction each. Every online
-                // CPU has the stubs, and `self` is behind a lock.
-                unsafe { patch_live(&batch, sync) };
-                patched += batch.drain(..).count();
-            }
+        self.steer(kernel);
+        let sites = kernel.sites.iter().filter(|site| self.needs(site) != site.is_on());
+        let markers =
+            markers::all().filter_map(|it| it.turn(matches_any(&self.markers, Some(it.name()))));
+        let mut patches = sites.map(|site| site.turn(!site.is_on())).chain(markers).peekable();
+        while patches.peek().is_some() {
+            let batch: ArrayVec<Patch, BATCH> = patches.by_ref().take(BATCH).collect();
+            let sync = || while cpu::sync(kernel).inspect_err(|it| log::warn!("{it}")).is_err() {};
+            // SAFETY: each site and marker is one instruction, and known to the stubs, which every
+            // online CPU has. `self` is behind a lock.
+            unsafe { patch_live(&batch, sync) };
+            log::debug!("patched {} sites", batch.len());
         }
-        log::debug!("patched {patched} sites");
+    }
+
+    /// Marks the sites whose registers matter.
+    pub fn steer(&self, kernel: &Kernel) {
+        for site in kernel.sites.iter() {
+            let mut users = self.activities.iter().zip(&filter::ALL);
+            site.steer(
+                site.alteration.load(Relaxed) != 0
+                    || RECORDS_ARGUMENTS.load(Relaxed) && GLOBAL.hooks(site)
+                    || users.any(|(it, filter)| {
+                        matches!(it, Activity::Registers) && filter.hooks(site)
+                    }),
+            );
+        }
     }
 
     fn needs(&self, site: &Site) -> bool {
@@ -138,16 +156,12 @@ impl Settings {
         !site.is_forbidden()
             && (users.any(|(user, filter)| user.is_running() && filter.hooks(site))
                 || self.profiler.is_running() && GLOBAL.hooks(site)
-                || site.triggers.load(Relaxed) != 0)
+                || site.triggers.load(Relaxed) != 0
+                || site.alteration.load(Relaxed) != 0)
     }
 }
 
 /// A function that the CPU enters by itself has no return address to swap.
 pub fn forbid_entry_points(kernel: &Kernel) {
-    /// A site may follow `endbr64`, a prefix, or both.
-    const OFFSETS: [usize; 4] = [0, 1, 4, 5];
-    for entry in entry_points() {
-        let sites = OFFSETS.map(|offset| CodeAddress(entry.0.wrapping_add(offset)));
-        sites.into_iter().find_map(|address| kernel.sites.find(address)).inspect(|it| it.forbid());
-    }
+    entry_points().filter_map(|entry| kernel.sites.at_start_of(entry)).for_each(Site::forbid);
 }

@@ -9,13 +9,15 @@ use fgraph_kernel_format::dump::{Header, Line, MAX_CELLS};
 
 use super::merge::Merger;
 use super::{Lines, Stamp, Taking};
-use crate::control::RETVAL;
 use crate::cpu::Cpu;
+use crate::recorder::RECORDS_RESULTS;
 use crate::setup::Kernel;
-use crate::{engine, modules, tasks};
+use crate::{engine, markers, modules, tasks};
 
 /// Enough for the longest line of records.
-const LINE_LENGTH: usize = 384;
+const LINE_LENGTH: usize = 64 + 34 * MAX_CELLS;
+/// Only a record that is longer alone makes a line of more cells.
+const USUAL_CELLS: usize = 9;
 
 /// Takes the trace and writes it. `events` counts what all dumps so far stand for.
 pub fn write(
@@ -33,12 +35,16 @@ pub fn write(
             Line::Name(address.0 as u64, name).write(out)?;
         }
     }
+    for marker in markers::all().filter(|marker| marker.has_been_on()) {
+        let (entry, types) = (marker.address() as u64, marker.0.types);
+        Line::Marker { entry, types, text: marker.text() }.write(out)?;
+    }
 
     let mut run = Run { first: None, cells: ArrayVec::new() };
     merger.run(kernel, Taking::Records, &mut |stamp, event, record| {
         let is_elsewhere = |(it, _): (Stamp, _)| (it.cpu, it.task) != (stamp.cpu, stamp.task);
         if run.first.is_some_and(is_elsewhere)
-            || run.cells.remaining_capacity() <= record.payload.len()
+            || run.cells.len() + record.payload.len() >= USUAL_CELLS
         {
             run.flush(out)?;
         }
@@ -57,7 +63,7 @@ fn header(kernel: &Kernel, events: u64, is_end: bool) -> Line<'static> {
         hertz: kernel.rate.hertz(),
         anchor: engine::return_handler().0 as u64,
         is_end,
-        has_results: RETVAL.load(Relaxed),
+        has_results: RECORDS_RESULTS.load(Relaxed),
         untraced: tasks::UNTRACED.load(Relaxed),
         now: Cpu::with(Cpu::now).unwrap_or(kernel.boot),
         events,

@@ -3,6 +3,7 @@
 mod dump;
 mod lines;
 mod merge;
+mod names;
 mod profile;
 mod statistics;
 mod text;
@@ -34,7 +35,7 @@ struct Reader {
     merger: Merger,
     /// For each CPU, its graph and the task of its last line.
     columns: &'static mut [(Column, Option<TaskId>)],
-    names: text::TaskNames,
+    names: names::Words,
     /// How many events the dumps so far stand for.
     dumped: u64,
     profile: profile::Table,
@@ -43,7 +44,7 @@ struct Reader {
 static READER: Lock<Reader> = Lock::new(Reader {
     merger: Merger::empty(),
     columns: &mut [],
-    names: text::TaskNames::new(),
+    names: names::Words::empty(),
     dumped: 0,
     profile: profile::Table::new(),
 });
@@ -53,7 +54,7 @@ pub fn allot(arena: &mut Arena, cpus: usize) -> Result<(), Error> {
     READER.with(|reader| {
         reader.merger = Merger::new(arena, cpus)?;
         reader.columns = arena.filled(cpus, |_, cpu| Ok((Column::new(cpu as u32), None)))?;
-        Ok(())
+        reader.names.allot(arena, cpus)
     })?;
     READER.allot_stack(arena)
 }

@@ -5,7 +5,7 @@ use core::sync::atomic::Ordering::Relaxed;
 
 use super::merge::{LOST, READ};
 use crate::setup::Kernel;
-use crate::{fault, tasks};
+use crate::{fault, steering, tasks};
 
 /// The tracer's counts since it started. Once the rings are drained, `written` is `read + lost`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -21,6 +21,8 @@ pub struct Statistics {
     pub overruns: u64,
     /// How often a task was switched to that the tracer had no room for.
     pub untraced_runs: u64,
+    /// Calls that ran unaltered for the same reason, or because their shadow stack was full.
+    pub missed_alterations: u64,
     /// The frames on all shadow stacks together.
     pub calls_in_progress: u64,
     /// Whether a bad return slot has stopped tracing. `tracing_on=1` starts it again.
@@ -37,6 +39,7 @@ pub fn statistics() -> Statistics {
         lost: LOST.load(Relaxed),
         overruns: stacks().map(|stack| stack.overruns()).sum(),
         untraced_runs: tasks::UNTRACED.load(Relaxed),
+        missed_alterations: steering::MISSED.load(Relaxed),
         calls_in_progress: stacks().map(|stack| stack.top().depth() as u64).sum(),
         is_stopped: fault::report().is_some(),
     }
@@ -47,6 +50,7 @@ impl fmt::Display for Statistics {
         let Self { written, read, lost, overruns, untraced_runs, calls_in_progress, .. } = self;
         writeln!(f, "written: {written}\nread: {read}\nlost: {lost}\noverruns: {overruns}")?;
         writeln!(f, "untraced runs: {untraced_runs}\ncalls in progress: {calls_in_progress}")?;
+        writeln!(f, "missed alterations: {}", self.missed_alterations)?;
         write!(f, "stopped: {}", u8::from(self.is_stopped))
     }
 }

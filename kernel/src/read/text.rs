@@ -3,15 +3,15 @@
 use core::fmt::{Display, Result, Write};
 use core::sync::atomic::Ordering::Relaxed;
 
-use fgraph_core::{CodeAddress, End, Nanos, TaskId};
-use fgraph_graph::render::{Column, Names, Outcome, Position, Renderer, TaskName};
-use fgraph_kernel_format::{Event, task_number};
-use heapless::{Deque, String};
+use fgraph_core::{CodeAddress, End, Nanos};
+use fgraph_graph::render::{Column, Details, Names, Outcome, Position, Renderer, TaskName};
+use fgraph_kernel_format::Event;
 
+use super::names::{Words, has_result};
 use super::{Lines, Reader, SHOWS_FUNCTIONS, Stamp, Taking};
 use crate::modules::name_of;
 use crate::setup::Kernel;
-use crate::{control, fault, tasks};
+use crate::{control, fault, markers, tasks};
 
 const FUNCTION_HEADER: &str = "\
 # tracer: function
@@ -19,36 +19,6 @@ const FUNCTION_HEADER: &str = "\
 #           TASK-PID     CPU#     TIMESTAMP  FUNCTION
 #              | |         |         |         |
 ";
-
-/// The names of the tasks that ran last. The trace restates a name at every switch.
-pub struct TaskNames(Deque<(TaskId, String<24>), 64>);
-
-impl TaskNames {
-    pub const fn new() -> Self {
-        Self(Deque::new())
-    }
-
-    fn learn(&mut self, task: TaskId, name: impl Display) {
-        let mut text = String::new();
-        // Only a name full of escapes does not fit, and its start will do.
-        _ = write!(text, "{name}");
-        self.0.retain(|(known, _)| *known != task);
-        self.0.truncate(self.0.capacity() - 1);
-        _ = self.0.push_front((task, text));
-    }
-}
-
-impl Names for &TaskNames {
-    fn function(&self, function: u64) -> impl Display {
-        name_of(CodeAddress(function as usize))
-    }
-
-    fn task(&self, task: u64) -> TaskName<'_> {
-        let known = self.0.iter().find(|(known, name)| known.0 == task && !name.is_empty());
-        let name = known.map_or("<...>", |(_, name)| name);
-        TaskName { name, id: task_number(TaskId(task)).into() }
-    }
-}
 
 /// Whether an event has a line, or half a line, of its own.
 pub fn is_shown(event: &Event) -> bool {
@@ -72,7 +42,7 @@ pub fn write(
 
     merger.run(kernel, taking, &mut |stamp, event, _| {
         if let Event::Switch { task, name } = event {
-            names.learn(task, name);
+            names.learn_task(task, name);
             return Ok(());
         }
         if let Some(fewer) = skipped.checked_sub(1) {
@@ -94,7 +64,14 @@ pub fn write(
             columns[cpu].1 = task;
         }
         let at = Position { time, task: stamp.task.0, depth: 0 };
-        graph_line(kernel, &mut renderer, &mut columns[cpu].0, at, event)
+        let column = &mut columns[cpu].0;
+        graph_line(kernel, &mut renderer, column, stamp.cpu, at, event)?;
+        // Only now has the entry before, which had the last arguments, been written.
+        if let Event::Entry { function, arguments, .. } = event {
+            column.show_arguments();
+            names.learn_arguments(stamp.cpu, function, arguments)?;
+        }
+        Ok(())
     })?;
 
     let mut renderer = Renderer { out: &mut *out, names: &*names, style };
@@ -107,19 +84,32 @@ pub fn write(
 
 fn graph_line(
     kernel: &Kernel,
-    renderer: &mut Renderer<impl Write, &TaskNames>,
+    renderer: &mut Renderer<impl Write, &Words>,
     column: &mut Column,
+    cpu: u32,
     at: Position,
     event: Event,
 ) -> Result {
     match event {
-        Event::Entry { function, depth } => {
+        Event::Entry { function, depth, .. } => {
             renderer.entry(column, Position { depth, ..at }, function.0 as u64)
         }
-        Event::Exit { function, depth, end, duration, value } => {
-            let value = Some(value).filter(|_| end == End::Return);
+        Event::Exit { function, depth, end, duration, value, is_altered, .. } => {
+            let is_shown = renderer.style.retval && end == End::Return && has_result(function);
+            let value = is_shown.then_some(value);
             let outcome = Outcome { duration: Some(kernel.rate.nanos(duration)), end, value };
-            renderer.exit(column, Position { depth, ..at }, function.0 as u64, outcome)
+            let names = renderer.names;
+            let details = Details { arguments: names.arguments(cpu), result: "", is_altered };
+            renderer.detailed_exit(
+                column,
+                Position { depth, ..at },
+                function.0 as u64,
+                outcome,
+                details,
+            )
+        }
+        Event::Marker { entry, depth, variables, .. } => {
+            renderer.comment(column, Position { depth, ..at }, markers::show(entry, variables))
         }
         Event::Lost { count } => renderer.lost(column, count),
         _ => event.remark().map_or(Ok(()), |(depth, text)| {
@@ -129,7 +119,7 @@ fn graph_line(
 }
 
 fn function_line(
-    renderer: &mut Renderer<impl Write, &TaskNames>,
+    renderer: &mut Renderer<impl Write, &Words>,
     Stamp { cpu, task, .. }: Stamp,
     time: Nanos,
     event: Event,
@@ -141,11 +131,13 @@ fn function_line(
         writeln!(out, "{name:>16}-{id:<7} [{cpu:03}] {seconds:6}.{micros:06}: {text}")
     };
     match event {
-        Event::Call { function, parent } => {
+        Event::Call { function, parent, is_altered, .. } => {
             // The call instruction may be its function's last.
             let caller = name_of(CodeAddress(parent.0.wrapping_sub(1)));
-            line(&format_args!("{} <-{caller}", name_of(function)))
+            let note = if is_altered { " [altered]" } else { "" };
+            line(&format_args!("{} <-{caller}{note}", name_of(function)))
         }
+        Event::Marker { entry, variables, .. } => line(&markers::show(entry, variables)),
         Event::Lost { count } => style.lost(out, cpu, count),
         _ => event.remark().map_or(Ok(()), |(_, text)| line(&text)),
     }

@@ -55,7 +55,7 @@ pub unsafe fn task_switch(id: u32) {
             Some(next) => {
                 let left_at = Ticks(next.left_at.load(Relaxed));
                 let asleep = cpu.catch_up_with(left_at).since(left_at);
-                REGISTRY.woke(next.calls.stack().top().frames(), asleep);
+                cpu.on_own_stack(|| REGISTRY.woke(next.calls.stack().top().frames(), asleep));
             }
             None => _ = UNTRACED.fetch_add(1, Relaxed),
         }

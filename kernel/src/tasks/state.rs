@@ -1,19 +1,21 @@
 //! What the tracer keeps for each task.
 
 use core::alloc::Layout;
+use core::cmp::Ordering;
 use core::ops::Range;
 use core::ptr;
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use core::sync::atomic::{AtomicU32, AtomicU64, AtomicUsize};
+use core::sync::atomic::{AtomicPtr, AtomicU32, AtomicU64, AtomicUsize};
 
 use fgraph_core::record::Cell;
 use fgraph_core::{Context, SlotAddress, TaskId};
 use fgraph_kernel_format::{BYTES_PER_CELL, pack};
-use fgraph_shadow_stack::Frame;
+use fgraph_shadow_stack::{Call, Frame};
 
 use crate::Error;
 use crate::engine::Notes;
 use crate::memory::Arena;
+use crate::steering::{NoteCell, Pending};
 
 type Calls<F = [Frame<Notes>]> = fgraph_graph::Task<Notes, F>;
 
@@ -26,6 +28,9 @@ const NEVER: u32 = u32::MAX;
 pub struct Task {
     id: AtomicU64,
     pub calls: &'static Calls,
+    /// One for each frame of `calls`.
+    pub notes: &'static [NoteCell],
+    pub pending: AtomicPtr<Pending>,
     /// The handlers in progress. They belong to the task, which may be switched out inside one.
     nesting: AtomicU32,
     /// The `nesting` at which calls are not traced.
@@ -40,7 +45,7 @@ pub struct Task {
 impl Task {
     /// At least the memory that a task takes.
     pub const fn size(depth: usize) -> usize {
-        size_of::<Self>() + Self::size_of_calls(depth)
+        size_of::<Self>() + Self::size_of_calls(depth) + depth * size_of::<NoteCell>()
     }
 
     const fn size_of_calls(depth: usize) -> usize {
@@ -57,6 +62,9 @@ impl Task {
         let task = Self {
             id: AtomicU64::new(FREE),
             calls,
+            // SAFETY: all zeroes is an empty cell.
+            notes: unsafe { arena.zeroed(depth) }?,
+            pending: AtomicPtr::default(),
             nesting: AtomicU32::default(),
             hushed_at: AtomicU32::default(),
             left_at: AtomicU64::default(),
@@ -75,6 +83,9 @@ impl Task {
     pub fn release(&self) {
         self.nesting.store(0, Relaxed);
         self.hushed_at.store(NEVER, Relaxed);
+        // A handler may have ended the task in the middle of a push.
+        self.pending.store(ptr::null_mut(), Relaxed);
+        self.notes.iter().for_each(NoteCell::clear);
         self.set_stack(0..0);
         self.set_name("");
         self.id.store(FREE, Release);
@@ -104,6 +115,22 @@ impl Task {
     #[inline(always)]
     pub fn has_on_its_stack(&self, slot: SlotAddress) -> bool {
         (self.stack[0].load(Relaxed)..self.stack[1].load(Relaxed)).contains(&slot.0)
+    }
+
+    /// Whether the call in `frame` can still be in progress, now that `call` begins.
+    pub fn encloses(&self, frame: &Frame<Notes>, call: &Call) -> bool {
+        let is_on_same_stack =
+            self.has_on_its_stack(frame.slot()) && self.has_on_its_stack(call.slot);
+        match frame.slot().cmp(&call.slot) {
+            Ordering::Greater => true,
+            Ordering::Equal => call.return_address == call.planted,
+            Ordering::Less => !frame.is_empty() && !is_on_same_stack,
+        }
+    }
+
+    /// Differs in each handler that interrupts another.
+    pub fn nesting(&self) -> u32 {
+        self.nesting.load(Relaxed)
     }
 
     #[inline(always)]

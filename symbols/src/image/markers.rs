@@ -1,6 +1,6 @@
 //! The markers that `FGRAPH_MARK` and `fgraph::mark!` have left in a file.
 
-use fgraph_core::marker::{Entry, SECTION, Type};
+use fgraph_core::marker::{Entry, SECTION, Type, names};
 
 use super::Image;
 use super::elf::Elf;
@@ -32,6 +32,12 @@ impl Image {
 }
 
 impl Marker {
+    /// The marker whose `entry` has this `text` and these `types`.
+    pub fn new(entry: u64, text: &str, types: impl Iterator<Item = Type>) -> Option<Self> {
+        let mut words = names(text).map(String::from);
+        Some(Self { entry, name: words.next()?, variables: words.zip(types).collect() })
+    }
+
     /// Says what is wrong unless `pattern` matches one of `markers`.
     pub fn check(pattern: &Pattern, markers: &[Self]) -> Result<(), String> {
         let names = || markers.iter().map(|marker| &marker.name);
@@ -57,22 +63,5 @@ fn read(file: &Elf, address: u64, bytes: &[u8; SIZE]) -> Option<Marker> {
     let (.., text) = entry.resolve(address as usize);
     let text = file.loaded_from(text as u64)?;
     let text = String::from_utf8_lossy(&text[..memchr::memchr(0, text)?]);
-    let mut words = arguments(&text);
-    let name = words.next()?.trim_matches('"').into();
-    Some(Marker {
-        entry: address,
-        name,
-        variables: words.map(String::from).zip(entry.types()).collect(),
-    })
-}
-
-/// Splits at the commas that no bracket encloses.
-fn arguments(text: &str) -> impl Iterator<Item = &str> {
-    let mut depth = 0;
-    let separates = move |character| {
-        depth +=
-            i32::from(matches!(character, '(' | '[')) - i32::from(matches!(character, ')' | ']'));
-        character == ',' && depth == 0
-    };
-    text.split(separates).map(str::trim)
+    Marker::new(address, &text, entry.types())
 }

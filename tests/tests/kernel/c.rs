@@ -71,6 +71,77 @@ fn users_in_c_get_calls_results_and_frame_data() {
 }
 
 #[test]
+fn calls_are_redirected_changed_and_cut_short() {
+    let results = [87654321, 97654321, 12345679, 42, 12345679, 12345678];
+    let log = run(&format!("{TRACE_WORK} max_graph_depth=1; @alter; dump"));
+    assert_eq!(log.numbers("digits = "), results);
+    let altered = Vec::from_iter(log.import().calls.iter().map(|call| call.altered));
+    assert_eq!(altered, [true, true, true, true, true, false]);
+}
+
+#[test]
+fn an_alteration_that_cannot_work_is_refused_with_the_reason() {
+    let expected = [
+        "`work_narrow` does not take and return the same types",
+        "`work_mirror` is not entered at that address",
+        "`work_narrow` returns a type that the value does not fit",
+        "`work_digits` takes a type there that the value does not fit",
+        "`work_digits` has no such argument",
+        "`fgraph_init` has no trace site",
+        "`cpu_index` is never traced",
+        "`work_digits` is not altered",
+        "digits = 12345678",
+        "has been cloned by the compiler",
+    ];
+    let lines = boot(&C_KERNEL, "@misalter; force_return=work_scale=1").lines();
+    assert_eq!(lines.len(), expected.len());
+    lines.iter().zip(expected).for_each(|(line, cause)| assert!(line.contains(cause), "{line}"));
+}
+
+#[test]
+fn callbacks_in_c_read_and_change_registers() {
+    let log = run("@registers; trace");
+    assert_eq!(log.numbers("digits = "), [12345678, 22305679, 42, 42345678 + 6]);
+    log.assert_graph(
+        "
+        /* rsi = 2, seventh = 7 */
+        /* fgraph: only `entry` of a user with `registers` can do this */",
+    );
+}
+
+#[test]
+fn values_are_typed_on_import_and_a_marker_bears_a_bad_pointer() {
+    let values = "trace_options=funcgraph-args,funcgraph-retval markers=opening";
+    let calls = calls_column(&run(&format!("{TRACE_WORK} {values}; @open; dump")).import().replay);
+    assert!(calls[0].ends_with(", mode=APPEND, extent={start=-2, length=512}, done=alter) {"));
+    let expected = [
+        r#"/* opening: path="/etc/motd", attempt=-1, extent.length=512 */"#,
+        r#"/* opening: path="/etc/motd", attempt=0, extent.length=512 */"#,
+        "} = {start=2, length=512}; /* work_open */",
+        "work_open(path=0x80000000, mode=READ, extent={start=0, length=0}, done=NULL) {",
+        "/* opening: path=0x80000000, attempt=-1, extent.length=0 */",
+        "/* opening: path=0x80000000, attempt=0, extent.length=0 */",
+        "} = {start=1, length=1}; /* work_open */",
+    ];
+    assert_eq!(calls[1..], expected);
+}
+
+#[test]
+fn a_module_brings_its_markers_and_stays_while_it_holds_a_replacement() {
+    let held = "redirect=work_leaf=module_square; @request; @unload; restore=work_leaf";
+    let log = run(&format!("markers=squaring:mod; @load; {held} dump; @unload; available_markers"));
+    // The leaves are of 0, 1 and 3.
+    log.assert_has("sum = 10")
+        .assert_has("fgraph: `work_leaf` is redirected into the module; restore it first");
+    assert!(!log.lines().contains(&"squaring".into()));
+    let markers = log.import().markers;
+    assert_eq!(
+        Vec::from_iter(markers.iter().map(|it| it.values["n"].as_u64())),
+        [5, 6, 0, 1, 3].map(Some)
+    );
+}
+
+#[test]
 fn a_panic_has_a_true_backtrace_and_the_last_calls() {
     let log =
         boot(&C_KERNEL, "set_ftrace_filter=work_*,panic current_tracer=function_graph; @panic");

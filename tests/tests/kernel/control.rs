@@ -38,6 +38,7 @@ fn files_read_back_what_was_set() {
         ("set_ftrace_notrace", "late_*:mod"),
         ("set_ftrace_pid", "4,9"),
         ("tracing_cpumask", "2"),
+        ("markers", "retry,ident*"),
         ("function_profile_enabled", "1"),
         ("events/syscalls/enable", "1"),
     ];
@@ -66,17 +67,14 @@ fn a_refused_command_names_its_cause_and_changes_nothing() {
         ("set_ftrace_pid=2,x", "`x` is not a whole number"),
         ("tracing_cpumask=0g", "`0g` is not a mask"),
         ("trace_options=funcgraph-tail,colour", "`colour` is no option"),
+        ("markers=retyr", "`retyr` matches nothing in available_markers"),
         ("trace_stat=1", "`trace_stat` can only be read"),
         ("trace_marker", "`trace_marker` needs a value"),
         ("trace_marker=\"a b", "opens a quote"),
     ];
     let steps = refusals.map(|(command, _)| command).join("; ");
     let log = boot(&KERNEL, &format!("{TRACE_WORK}; {steps}; @tree; trace"));
-    assert!(!log.is_success);
-    for (line, (command, cause)) in log.lines().iter().zip(refusals) {
-        assert!(line.starts_with("error: ") && line.contains(cause), "{command}: {line}");
-    }
-    log.assert_graph(TREE);
+    log.assert_refused(&refusals).assert_graph(TREE);
 }
 
 #[test]

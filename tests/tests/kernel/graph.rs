@@ -53,7 +53,7 @@ fn results_are_shown_and_imported_on_request() {
           leaf(); /* = 0x4 */
         } /* tree = 0x7 */",
     );
-    let results: Vec<_> = log.import().calls.iter().map(|call| call.ret).collect();
+    let results: Vec<_> = log.import().calls.iter().map(|call| call.ret.as_u64()).collect();
     assert_eq!(results, [7, 3, 1, 2, 4].map(Some));
 }
 
@@ -158,12 +158,17 @@ fn the_glue_and_the_tracer_work_at_opt_level_0() {
 
 #[test]
 fn the_tracer_takes_at_most_512_bytes_of_a_kernel_stack() {
-    let modes = ["tracing_thresh=1", "function_profile_enabled=1", "current_tracer=function"];
+    let modes = [
+        "trace_options=funcgraph-args,funcgraph-retval set_arg=leaf:arg1=2",
+        "tracing_thresh=1",
+        "function_profile_enabled=1",
+        "current_tracer=function",
+    ];
     let log = run(&format!("{TRACE_WORK}; @stack; {}; @stack", modes.join("; @stack; ")));
     let depths = log.numbers("stack = ");
     // The trampoline's registers alone take 88.
     assert!(
-        depths.len() == 4 && depths.iter().all(|bytes| (88..=512).contains(bytes)),
+        depths.len() == 5 && depths.iter().all(|bytes| (88..=512).contains(bytes)),
         "{depths:?}"
     );
 }

@@ -7,6 +7,7 @@ use std::sync::LazyLock;
 
 use fgraph_tests::{FGRAPH, workspace};
 use serde::Deserialize;
+use serde_json::Value;
 
 pub static KERNEL: LazyLock<PathBuf> = LazyLock::new(|| build("examples/kernel/build", &[]));
 pub static DEBUG_KERNEL: LazyLock<PathBuf> =
@@ -56,7 +57,7 @@ pub fn boot(kernel: &Path, steps: &str) -> Log {
 
 /// The text without the paths of the kernel's modules.
 pub fn short(text: &str) -> String {
-    let modules = ["work", "traps", "sched", "user", "shell"];
+    let modules = ["work", "traps", "sched", "user", "shell", "disk", "actions::steer"];
     modules
         .iter()
         .fold(text.into(), |text, module| text.replace(&format!("kernel::{module}::"), ""))
@@ -93,6 +94,17 @@ impl Log {
         self
     }
 
+    /// The script began with `commands`, and each was refused for its cause.
+    #[track_caller]
+    pub fn assert_refused(&self, commands: &[(&str, &str)]) -> &Self {
+        let lines = self.lines();
+        assert!(!self.is_success && lines.len() >= commands.len());
+        for (line, (command, cause)) in lines.iter().zip(commands) {
+            assert!(line.starts_with("error: ") && line.contains(cause), "{command}: {line}");
+        }
+        self
+    }
+
     /// The numbers on the lines that begin with `label`.
     pub fn numbers(&self, label: &str) -> Vec<u64> {
         let lines = self.text.lines().filter_map(|line| line.strip_prefix(label));
@@ -117,7 +129,10 @@ pub struct Call {
     pub start_ns: u64,
     pub duration_ns: u64,
     pub end: String,
-    pub ret: Option<i64>,
+    pub args: Value,
+    pub ret: Value,
+    pub altered: bool,
+    pub values: Value,
     count: u64,
 }
 
@@ -126,6 +141,7 @@ pub struct Call {
 pub struct Trace {
     /// In the order in which they began.
     pub calls: Vec<Call>,
+    pub markers: Vec<Call>,
     pub lost: u64,
     pub warnings: String,
     pub replay: String,
@@ -152,9 +168,10 @@ impl Trace {
         let mut calls: Vec<Call> =
             lines.lines().map(|it| serde_json::from_str(it).unwrap()).collect();
         let lost = calls.iter().filter(|line| line.r#type == "lost").map(|line| line.count).sum();
+        let markers = calls.iter().filter(|line| line.r#type == "marker").cloned().collect();
         calls.retain(|line| line.r#type == "call");
         calls.sort_by_key(|call| (call.start_ns, call.depth));
-        Ok(Self { calls, lost, warnings, replay: stdout(&mut fgraph(&["replay"])) })
+        Ok(Self { calls, markers, lost, warnings, replay: stdout(&mut fgraph(&["replay"])) })
     }
 
     pub fn named(&self, name: &str) -> Vec<&Call> {

@@ -43,6 +43,52 @@ fn the_stress_test_holds() {
     assert_eq!(count("events written"), count("events read") + count("events lost"));
 }
 
+/// What a scenario shows, and the calls of the trace that it leaves.
+fn scenario(name: &str) -> (String, Vec<String>) {
+    let folder = tempfile::tempdir().unwrap();
+    let shown = stdout(run().arg(name).current_dir(&folder));
+    (shown, calls_column(&stdout(Command::new(&*FGRAPH).arg("replay").current_dir(&folder))))
+}
+
+#[test]
+fn a_function_is_replaced_while_both_cpus_call_it() {
+    let (shown, calls) = scenario("replace");
+    assert!(
+        shown.starts_with("switches seen by both CPUs: 150\nwrong results: 0\ntree = 307\n"),
+        "{shown}"
+    );
+    assert_eq!(calls.iter().filter(|line| line.ends_with("} /* leaf [altered] */")).count(), 3);
+}
+
+#[test]
+fn an_error_is_injected_into_one_call_of_five() {
+    let (shown, calls) = scenario("inject");
+    assert!(shown.starts_with("read = Ok(2048)\n"), "{shown}");
+    let expected = [
+        "  read_sector(number=0) = 512;",
+        "  read_sector(number=1) = 512;",
+        "  read_sector(number=2) = -5; /* [altered] */",
+        "  read_sector(number=2) = 512;",
+        "  read_sector(number=3) = 512;",
+        "} = Ok(2048); /* read_file */",
+    ];
+    assert_eq!(calls[1..], expected);
+}
+
+#[test]
+fn a_marker_fires_between_the_calls_around_it() {
+    let (shown, calls) = scenario("marker");
+    let expected = [
+        "  read_sector(); /* [altered] */",
+        r#"/* retry: path="/etc/motd", sector=2, status=-5 */"#,
+        "  read_sector();",
+        "  read_sector();",
+        r#"/* file_read: path="/etc/motd", size=2048 */"#,
+    ];
+    assert_eq!(calls[3..8], expected);
+    assert_eq!(calls_column(&shown), calls);
+}
+
 #[test]
 fn it_fails_if_the_kernel_does_or_the_scenario_is_unknown() {
     for (scenario, status) in [("panic", 1), ("strass", 2)] {

@@ -1,13 +1,14 @@
 //! What a script can have the kernel do. An action that finds something wrong panics.
 
 mod probes;
+mod steer;
 mod stress;
 mod users;
 
 use core::sync::atomic::AtomicUsize;
 use core::sync::atomic::Ordering::Relaxed;
 
-use crate::{cpu, sched, traps, user, work};
+use crate::{cpu, disk, sched, traps, user, work};
 
 /// A name, what it does, and the function, which takes the number after the colon.
 pub type Action = (&'static str, &'static str, fn(u64));
@@ -33,6 +34,13 @@ pub static ACTIONS: &[Action] = &[
     ("users", "run three users of the API at once", |_| users::side_by_side()),
     ("swap_users", "change users in mid-call, and use up their seats", |_| users::come_and_go()),
     ("inside", "take NMIs and page faults inside the tracer", |_| users::interrupt_the_tracer()),
+    ("replace", "replace a function under both CPUs, N times over", steer::replace_live),
+    ("replace_nmi", "take an NMI in a replacement", |_| steer::replace_under_nmi()),
+    ("registers", "read and change registers in callbacks", |_| steer::meddle()),
+    ("digits", "pass eight arguments, N first", steer::digits),
+    ("open", "pass and return values of several types", |_| steer::open()),
+    ("read", "read a file", |_| println!("read = {:?}", disk::read_file("/etc/motd"))),
+    ("identify", "pass markers", |_| disk::identify()),
     ("site", "show the bytes of a site", |_| probes::show_site()),
     ("bad_slot", "call mcount with the Nth kind of frame pointer", probes::bad_slot),
     ("stack", "measure the stack that the tracer takes", |_| probes::measure_stack()),

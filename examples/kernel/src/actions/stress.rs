@@ -70,8 +70,10 @@ fn patch_until(calls: u64, rounds: u64) -> u64 {
     let mut done = 0;
     let is_eventful = || sched::MIGRATIONS.load(Relaxed).min(traps::NMIS.load(Relaxed)) >= 1_000;
     while done < rounds || AUDITOR.fibs.load(Relaxed) < calls || !is_eventful() {
-        for (line, opcode) in [("set_ftrace_notrace=", 0xe8), ("set_ftrace_notrace=flicker*", 0x0f)]
-        {
+        for (line, opcode) in [
+            ("set_ftrace_notrace= markers=flicker*", 0xe8),
+            ("set_ftrace_notrace=flicker* markers=", 0x0f),
+        ] {
             command(line);
             assert_eq!(site(), opcode, "the site has not been patched");
             sched::sleep(2);
@@ -129,8 +131,10 @@ fn read(visit: &mut dyn FnMut(Stamp, Event)) -> u64 {
 
 /// For each task, how many calls it has open by the trace, and their functions and depths.
 struct Nesting {
-    stacks: [(TaskId, usize, [(CodeAddress, u32); 64]); 10],
+    stacks: [(TaskId, usize, [Call; 64]); 10],
 }
+
+type Call = (CodeAddress, u32);
 
 impl Nesting {
     /// Whether `event` fits: an exit must be that of its task's last open call.
@@ -139,7 +143,7 @@ impl Nesting {
         let (owner, open, calls) = stack.expect("there are few tasks");
         *owner = task;
         match event {
-            Event::Entry { function, depth } if *open < calls.len() => {
+            Event::Entry { function, depth, .. } if *open < calls.len() => {
                 calls[*open] = (function, depth);
                 *open += 1;
                 true
@@ -148,7 +152,7 @@ impl Nesting {
                 *open -= 1;
                 calls[*open] == (function, depth)
             }
-            other => matches!(other, Event::Switch { .. }),
+            other => matches!(other, Event::Switch { .. } | Event::Marker { .. }),
         }
     }
 }

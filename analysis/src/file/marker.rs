@@ -1,25 +1,28 @@
 //! Turns a marker's record into an event with typed values.
 
-use fgraph_analysis::file::{Event, Lane, encode_values};
-use fgraph_analysis::{Named, Value, Values};
 use fgraph_core::Ticks;
 use fgraph_core::marker::{Text, Type, unpack};
 use fgraph_core::record::{Cell, Kind};
 use fgraph_symbols::Marker;
+use fgraph_values::{Named, Value, Values};
 
-/// Appends `marker` to `lane`, with the values in the payload that `rest` begins with.
-pub fn push(lane: &mut Lane, marker: &Marker, rest: &[Cell], time: Ticks, depth: u32) {
-    let mut payload = &rest[..rest.iter().take_while(|cell| cell.is(Kind::Payload)).count()];
-    let named = marker.variables.iter().map(|(name, kind)| {
-        let found = unpack(&mut payload).map(|(word, text)| value(*kind, word, text));
-        (name.clone(), found.unwrap_or(Value::Unavailable))
-    });
-    let mut encoded = Vec::new();
-    encode_values(
-        &Values { arguments: Some(Named(named.collect())), ..Values::default() },
-        &mut encoded,
-    );
-    lane.push(&Event::Marker { time, depth, name: marker.name.as_bytes(), encoded: &encoded });
+use super::{Event, Lane, encode_values};
+
+impl Lane {
+    /// Appends `marker`, with the values in the payload that `rest` begins with.
+    pub fn marker(&mut self, marker: &Marker, rest: &[Cell], time: Ticks, depth: u32) {
+        let mut payload = &rest[..rest.iter().take_while(|cell| cell.is(Kind::Payload)).count()];
+        let named = marker.variables.iter().map(|(name, kind)| {
+            let found = unpack(&mut payload).map(|(word, text)| value(*kind, word, text));
+            (name.clone(), found.unwrap_or(Value::Unavailable))
+        });
+        let mut encoded = Vec::new();
+        encode_values(
+            &Values { arguments: Some(Named(named.collect())), ..Values::default() },
+            &mut encoded,
+        );
+        self.push(&Event::Marker { time, depth, name: marker.name.as_bytes(), encoded: &encoded });
+    }
 }
 
 fn value(kind: Type, word: u64, text: Option<Text>) -> Value {

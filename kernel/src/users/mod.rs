@@ -1,30 +1,17 @@
 //! The kernel's own users of the tracer.
 
-use core::cell::UnsafeCell;
+mod seats;
+
 use core::fmt::Write;
-use core::sync::atomic::AtomicU8;
-use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use core::sync::atomic::Ordering::{Relaxed, Release};
 
 use fgraph_core::CodeAddress;
-use fgraph_graph::filter::{Limits, Marks};
-use fgraph_graph::{Entry, Exit, FrameData, GraphOps, GraphUser};
+use fgraph_graph::GraphOps;
+use seats::{EPOCH, FUNCTION_USERS, GRAPH_USERS, Ops, REGISTER_USERS, SEATS, Seat};
+pub use seats::{MAX_USERS, entering, function_called, has_function_users, returning};
 
 use crate::control::{self, Activity};
-use crate::filter::{self, Filter};
-use crate::sites::Site;
-use crate::{Error, cpu};
-
-pub const MAX_USERS: usize = 4;
-
-static SEATS: [Seat; MAX_USERS] = [Seat::new(1), Seat::new(2), Seat::new(3), Seat::new(4)];
-static GRAPH_USERS: [GraphUser; MAX_USERS] = [
-    GraphUser::new(&SEATS[0]),
-    GraphUser::new(&SEATS[1]),
-    GraphUser::new(&SEATS[2]),
-    GraphUser::new(&SEATS[3]),
-];
-/// A bit for each seat whose user wants plain calls.
-static FUNCTION_USERS: AtomicU8 = AtomicU8::new(0);
+use crate::{Error, RegisterOps, cpu};
 
 /// A call, as the plain function tracer sees it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -64,6 +51,12 @@ impl User {
         Self::register(Ops::Function(ops), settings)
     }
 
+    /// Starts handing `ops` the registers of calls, to read or change. Of the filters it heeds
+    /// those on hooks, tasks, CPUs and interrupts.
+    pub fn registers(ops: &'static dyn RegisterOps, settings: &str) -> Result<Self, Error> {
+        Self::register(Ops::Registers(ops), settings)
+    }
+
     /// As [`control`](crate::control), on this user's filters.
     pub fn control(&self, commands: &str, out: &mut dyn Write) -> Result<(), Error> {
         control::run(SEATS[self.seat].filter, commands, out)
@@ -75,6 +68,7 @@ impl User {
         let filter = SEATS[self.seat].filter;
         let result = control::change(|kernel, settings| {
             FUNCTION_USERS.fetch_and(!(1 << self.seat), Relaxed);
+            REGISTER_USERS.fetch_and(!(1 << self.seat), Relaxed);
             settings.activities[filter.index].stop();
             cpu::sync(kernel)?;
             settings.activities[filter.index] = Activity::Vacant;
@@ -99,88 +93,13 @@ impl User {
                     FUNCTION_USERS.fetch_or(1 << seat, Release);
                     Activity::Functions
                 }
+                Ops::Registers(_) => {
+                    SEATS[seat].since.store(EPOCH.fetch_add(1, Relaxed).wrapping_add(1), Relaxed);
+                    REGISTER_USERS.fetch_or(1 << seat, Release);
+                    Activity::Registers
+                }
             };
             Ok(Self { seat })
         })
-    }
-}
-
-#[inline(always)]
-pub fn has_function_users() -> bool {
-    FUNCTION_USERS.load(Relaxed) != 0
-}
-
-#[inline(never)]
-pub fn function_called(site: &Site, call: &FunctionCall) {
-    let users = FUNCTION_USERS.load(Acquire);
-    for (_, seat) in SEATS.iter().enumerate().filter(|(index, _)| users >> index & 1 != 0) {
-        if let Some(Ops::Function(ops)) = seat.ops().filter(|_| seat.filter.hears(site)) {
-            ops.call(call);
-        }
-    }
-}
-
-#[derive(Clone, Copy)]
-enum Ops {
-    Graph(&'static dyn GraphOps),
-    Function(&'static dyn FunctionOps),
-}
-
-/// A user's callbacks behind its filter.
-struct Seat {
-    filter: &'static Filter,
-    ops: UnsafeCell<Option<Ops>>,
-}
-
-// SAFETY: `ops` is written only while the seat is vacant, and it becomes vacant only after every
-// CPU has been seen outside the tracer.
-unsafe impl Sync for Seat {}
-
-impl Seat {
-    const fn new(filter: usize) -> Self {
-        Self { filter: &filter::ALL[filter], ops: UnsafeCell::new(None) }
-    }
-
-    #[inline(always)]
-    fn ops(&self) -> Option<Ops> {
-        // SAFETY: the traced path reaches only seats that are taken.
-        unsafe { *self.ops.get() }
-    }
-
-    #[inline(always)]
-    fn graph(&self) -> Option<&'static dyn GraphOps> {
-        if let Ops::Graph(ops) = self.ops()? { Some(ops) } else { None }
-    }
-}
-
-impl GraphOps for Seat {
-    fn entry(&self, entry: &Entry, data: &FrameData) -> bool {
-        self.graph().is_some_and(|ops| ops.entry(entry, data))
-    }
-
-    fn exit(&self, exit: &Exit, data: &FrameData) {
-        self.graph().inspect(|ops| ops.exit(exit, data));
-    }
-
-    fn overrun(&self) {
-        self.graph().inspect(|ops| ops.overrun());
-    }
-
-    fn counts_sleep(&self) -> bool {
-        self.filter.counts_sleep.load(Relaxed) && self.graph().is_none_or(GraphOps::counts_sleep)
-    }
-
-    fn limits(&self) -> Limits {
-        let (set, own) =
-            (self.filter.limits(), self.graph().map_or(Limits::NONE, GraphOps::limits));
-        Limits {
-            max_graph_depth: set.max_graph_depth.min(own.max_graph_depth),
-            threshold: set.threshold.max(own.threshold),
-        }
-    }
-
-    fn marks(&self, function: CodeAddress) -> Marks {
-        let own = self.graph().map_or(Marks::NONE, |ops| ops.marks(function));
-        self.filter.marks(function).with(own, true)
     }
 }

@@ -1,0 +1,102 @@
+//! What the image of a kernel says about the addresses and the words in its dump.
+
+use std::collections::HashMap;
+use std::io;
+use std::os::unix::ffi::OsStrExt;
+
+use fgraph_core::CodeAddress;
+use fgraph_kernel_format::dump::ANCHOR;
+use fgraph_symbols::{Function, Image, Site};
+use fgraph_values::{Named, Signature, Value};
+
+use crate::file::Module;
+
+pub(super) struct Kernel<'a> {
+    image: &'a Image,
+    /// How far the image was moved when it was loaded.
+    offset: u64,
+    /// By the address of their function's site, as it ran.
+    signatures: HashMap<CodeAddress, Signature>,
+}
+
+impl<'a> Kernel<'a> {
+    /// The kernel that had [`ANCHOR`] at `anchor`.
+    pub fn new(image: &'a Image, anchor: u64) -> io::Result<Self> {
+        let linked = image.functions().find(|function| function.symbol == ANCHOR.as_bytes());
+        let linked = linked.ok_or_else(|| {
+            let path = image.path().display();
+            io::Error::other(format!(
+                "{path} is stripped, or has no fgraph in it; give the kernel as linked"
+            ))
+        })?;
+        Ok(Self { image, offset: anchor.wrapping_sub(linked.address), signatures: HashMap::new() })
+    }
+
+    pub fn module(&self) -> Module {
+        let path = self.image.path();
+        let path = path.canonicalize().unwrap_or_else(|_| path.to_owned());
+        let build_id = self.image.build_id().unwrap_or_default().into();
+        Module { path: path.as_os_str().as_bytes().into(), build_id }
+    }
+
+    /// The function whose site was at `address`, or `None` if that lies outside the image. An
+    /// error says that the image is the wrong one.
+    pub fn function(&self, address: CodeAddress) -> io::Result<Option<Function<'a>>> {
+        // The sites of a module lie elsewhere, but those of another build lie close by.
+        const NEAR: u64 = 64 << 10;
+        let linked = (address.0 as u64).wrapping_sub(self.offset);
+        match self.site(address) {
+            None if self.image.functions().any(|it| it.address.abs_diff(linked) < NEAR) => {
+                let path = self.image.path().display();
+                Err(io::Error::other(format!(
+                    "{path} has no site at {linked:#x}; give --elf the very build that was booted"
+                )))
+            }
+            site => Ok(site.map(|site| self.image.function_of(site))),
+        }
+    }
+
+    /// Reads the signatures of `functions`. Returns how many of them have none.
+    pub fn read_signatures(&mut self, functions: impl IntoIterator<Item = CodeAddress>) -> usize {
+        let sites: HashMap<_, _> = functions.into_iter().map(|it| (it, self.site(it))).collect();
+        let mut read = Signature::read(self.image, sites.values().flatten().map(|&&site| site));
+        let signature = |(&address, site): (_, &Option<&Site>)| {
+            Some((address, read.remove(&site.as_ref()?.function)?))
+        };
+        self.signatures = sites.iter().filter_map(signature).collect();
+        sites.len() - self.signatures.len()
+    }
+
+    /// The arguments in `words`, or without a signature the words themselves.
+    pub fn arguments(&self, function: CodeAddress, words: [u64; 6]) -> Named {
+        let Some(signature) = self.signatures.get(&function) else {
+            let raw =
+                |(word, number)| (format!("arg{number}"), Value::Signed((word as i64).into()));
+            return Named(words.into_iter().zip(1..).map(raw).collect());
+        };
+        signature.kernel_arguments(words, &|address| self.name_at(address))
+    }
+
+    /// The result in `rax` and `rdx` if there is one, or else `rax` if there is no signature.
+    pub fn result(
+        &self,
+        function: CodeAddress,
+        rax: u64,
+        rdx: Option<u64>,
+    ) -> Result<Option<Value>, u64> {
+        let signature = self.signatures.get(&function).ok_or(rax)?;
+        Ok(signature.kernel_result(rax, rdx, &|address| self.name_at(address)))
+    }
+
+    fn name_at(&self, address: u64) -> Option<String> {
+        let address = address.wrapping_sub(self.offset);
+        let function = self.image.function_at(address).filter(|it| it.address == address)?;
+        Some(function.name().into_owned())
+    }
+
+    fn site(&self, CodeAddress(address): CodeAddress) -> Option<&'a Site> {
+        let (address, sites) = ((address as u64).wrapping_sub(self.offset), self.image.sites());
+        let site = sites[..sites.partition_point(|site| site.address <= address)].last();
+        site.filter(|site| address - site.address < site.length.into())
+    }
+}

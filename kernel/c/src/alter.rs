@@ -1,0 +1,114 @@
+//! Altering calls: for good, and one at a time from a callback.
+
+use core::ffi::{c_int, c_uint};
+use core::fmt::Display;
+use core::num::NonZeroU64;
+
+use fgraph_kernel::{self as kernel, Entering, Error, Register, ReturnValue};
+
+use crate::host::Output;
+use crate::users::Call;
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn fgraph_redirect(from: *const (), to: *const ()) -> c_int {
+    // SAFETY: the caller's promise.
+    Output::to(None).report(|_| unsafe { kernel::redirect(from, to) })
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn fgraph_force_return(
+    function: *const (),
+    value: i64,
+    nth: Option<NonZeroU64>,
+) -> c_int {
+    // SAFETY: the caller's promise.
+    Output::to(None).report(|_| unsafe { kernel::force_return(function, value, nth) })
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn fgraph_set_argument(
+    function: *const (),
+    position: c_uint,
+    value: i64,
+) -> c_int {
+    // SAFETY: the caller's promise.
+    Output::to(None).report(|_| unsafe { kernel::set_argument(function, position as usize, value) })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn fgraph_restore(function: *const ()) -> c_int {
+    Output::to(None).report(|_| kernel::restore(function))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn fgraph_call_register(call: &Call, name: c_uint, value: *mut u64) -> c_int {
+    with_register(call, name, |call, register| store(value, Some(call.register(register))))
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn fgraph_call_set_register(call: &Call, name: c_uint, value: u64) -> c_int {
+    // SAFETY: the caller's promise.
+    with_register(call, name, |call, register| {
+        status(unsafe { call.set_register(register, value) })
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn fgraph_call_argument(call: &Call, position: c_uint, value: *mut u64) -> c_int {
+    on_entry(call, |call| store(value, call.argument(position as usize)))
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn fgraph_call_set_argument(call: &Call, position: c_uint, value: u64) -> c_int {
+    // SAFETY: the caller's promise.
+    on_entry(call, |call| status(unsafe { call.set_argument(position as usize, value) }))
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn fgraph_call_set_result(call: &Call, rax: u64, rdx: u64) -> c_int {
+    let result = ReturnValue(rax, rdx);
+    // SAFETY: the caller's promise, and the call is the one that its callback was given.
+    unsafe {
+        match call.returning {
+            Some(mut returning) => returning.as_mut().set_result(result),
+            None => return on_entry(call, |call| status(call.force_return(result))),
+        }
+    }
+    0
+}
+
+fn on_entry(call: &Call, work: impl FnOnce(&mut Entering) -> c_int) -> c_int {
+    match call.entering {
+        // SAFETY: it lasts as long as the callback, which is its only user.
+        Some(mut entering) => work(unsafe { entering.as_mut() }),
+        None => refuse("only `entry` of a user with `registers` can do this"),
+    }
+}
+
+fn with_register(
+    call: &Call,
+    name: c_uint,
+    work: impl FnOnce(&mut Entering, Register) -> c_int,
+) -> c_int {
+    use Register::*;
+    match [Rdi, Rsi, Rdx, Rcx, R8, R9, Rax, R10].get(name as usize) {
+        Some(&register) => on_entry(call, |call| work(call, register)),
+        None => refuse("that is no enum fgraph_register"),
+    }
+}
+
+fn store(place: *mut u64, value: Option<u64>) -> c_int {
+    let Some(value) = value else { return refuse("the stack has no such argument") };
+    // SAFETY: the header asks for room for a word.
+    unsafe { place.write(value) };
+    0
+}
+
+fn status(result: Result<(), Error>) -> c_int {
+    result.map_or_else(refuse, |()| 0)
+}
+
+fn refuse(reason: impl Display) -> c_int {
+    kernel::comment!("fgraph: {reason}");
+    -1
+}
