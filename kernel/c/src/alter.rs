@@ -47,8 +47,8 @@ extern "C" fn fgraph_call_register(call: &Call, name: c_uint, value: *mut u64) -
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn fgraph_call_set_register(call: &Call, name: c_uint, value: u64) -> c_int {
-    // SAFETY: the caller's promise.
     with_register(call, name, |call, register| {
+        // SAFETY: the caller's promise.
         status(unsafe { call.set_register(register, value) })
     })
 }

@@ -37,12 +37,13 @@ struct CUser {
     entry: Option<extern "C" fn(&CUser, &Call) -> c_int>,
     exit: Option<extern "C" fn(&CUser, &Call)>,
     registers: c_int,
-    /// This and `user` are in `reserved`, or the padding before it.
+    /// Here `reserved` begins.
+    reserved: [usize; 0],
     is_registered: UnsafeCell<bool>,
     user: UnsafeCell<core::mem::MaybeUninit<User>>,
 }
 
-const _: () = assert!(size_of::<CUser>() <= 8 * size_of::<usize>());
+const _: () = assert!(size_of::<CUser>() <= size_of::<[usize; 8]>());
 
 // SAFETY: callbacks only read the function pointers.
 unsafe impl Sync for CUser {}
