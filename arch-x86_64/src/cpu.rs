@@ -19,18 +19,19 @@ impl Clock for Cpu {
 impl LocalAtomics for Cpu {
     #[inline(always)]
     fn compare_and_set(word: &AtomicU64, expected: u64, new: u64) -> bool {
-        let found: u64;
         // SAFETY: `word` is a live, aligned atomic. An interrupt cannot split one instruction,
         // and other CPUs, which only read, see the old value or the new.
         unsafe {
             asm!(
                 "cmpxchg [{word}], {new}",
+                "jne {differs}",
                 word = in(reg) word.as_ptr(),
                 new = in(reg) new,
-                inout("rax") expected => found,
+                differs = label { return false },
+                inout("rax") expected => _,
                 options(nostack),
             );
         }
-        found == expected
+        true
     }
 }

@@ -4,7 +4,7 @@
 //! than the ABI says (gcc's `-fipa-ra`, `ms_abi`), so all are saved both ways. Vector and x87
 //! registers are not: the code behind a trampoline must leave them alone, or save them itself.
 
-use fgraph_core::{CodeAddress, ReturnValue};
+use fgraph_core::{CodeAddress, ReturnValue, SlotAddress};
 
 /// The registers at a trampoline, as they lie on the stack. Changes take effect on return.
 #[derive(Debug)]
@@ -30,6 +30,12 @@ impl Registers {
     #[inline(always)]
     pub fn rsp(&self) -> usize {
         core::ptr::from_ref(self).addr() + size_of::<Self>()
+    }
+
+    /// The slot of a function that has just returned, at which these registers end.
+    #[inline(always)]
+    pub(crate) fn returned_through(&self) -> SlotAddress {
+        SlotAddress(self.rsp() - size_of::<usize>())
     }
 
     /// The result of a function that has just returned.
@@ -92,6 +98,44 @@ macro_rules! restore_registers {
             .cfi_def_cfa rsp, 24
             .cfi_restore rbp\n",
             $crate::pop!("rax", "rsi"),
+        )
+    };
+}
+
+/// As [`save_other_registers!`], with no frame pointer: the block begins at rsp.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! push_other_registers {
+    () => {
+        concat!(
+            $crate::push!("rbp", "rcx", "rdx", "rdi", "r8", "r9", "r10", "r11"),
+            "mov rdi, rsp\n"
+        )
+    };
+}
+
+/// Assembly that reloads the registers of a block at `$block`, all but rbp, and moves rsp up by
+/// `$size`, which leaves the CFA `$cfa` above it.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! reload_registers {
+    ($block:literal, popping $size:literal, leaving $cfa:literal) => {
+        concat!(
+            ".set .Lfgraph_field, 0
+            .irp register, r11, r10, r9, r8, rdi, rdx, rcx, rbp, rax, rsi
+            .ifnc \\register, rbp
+            mov \\register, [",
+            $block,
+            " + .Lfgraph_field]
+            .endif
+            .set .Lfgraph_field, .Lfgraph_field + 8
+            .endr
+            add rsp, ",
+            $size,
+            "
+            .cfi_def_cfa_offset ",
+            $cfa,
+            "\n"
         )
     };
 }

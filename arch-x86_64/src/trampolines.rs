@@ -27,74 +27,31 @@ use crate::Registers;
 #[macro_export]
 macro_rules! bind_engine {
     ($engine:ty) => {
-        $crate::bind_entry!($engine, "return_to_handler", [], "", "");
-        $crate::bind_return!(
-            $engine,
-            // The return has popped the slot. No unwinder can get past this frame.
-            ".cfi_undefined rip\nlea rsp, [rsp - 8]",
-            "lea rsp, [rsp + 8]\njmp r11",
-            |registers: &mut $crate::Registers, original: usize| registers.r11 = original
-        );
-    };
-}
-
-/// Assembly for the hook `$name`, which goes on to `ftrace_graph_caller` with the slot in rsi and
-/// `$handler` in rax, or else leaves by `$decline`.
-///
-/// `$suspect` may jump forward to `2`, where `$confirm` rejects the call unless it jumps back to `3`.
-/// Both run before anything else is saved, and may change rax.
-#[doc(hidden)]
-#[macro_export]
-macro_rules! entry_hook {
-    ($name:literal, $slot:literal, $handler:literal, $decline:literal, [$($suspect:expr, $confirm:expr)?]) => {
-        concat!(
-            $crate::begin_function!($name),
-            "cmp byte ptr [rip + {tracing_on}], 0\nje 4f\n",
-            $crate::push!("rsi", "rax"),
-            "lea rsi, ", $slot, "\n",
-            $($suspect, "\n",)?
-            "3: lea rax, [rip + ", $handler, "]\njmp ftrace_graph_caller\n2:",
-            $($confirm, "\n",)?
-            $crate::pop!("rax", "rsi"),
-            "4: ", $decline, "\n",
-            $crate::end_function!($name),
-        )
-    };
-}
-
-/// `$divert` is assembly that runs after `prepare_ftrace_return`, with what it has planted in rax
-/// and the handler at rbp - 64. `$more` is any other that needs the switch.
-#[doc(hidden)]
-#[macro_export]
-macro_rules! bind_entry {
-    ($engine:ty, $handler:literal, $reject:tt, $divert:expr, $more:expr) => {
         core::arch::global_asm!(
             ".pushsection .text.fgraph, \"ax\", @progbits",
-            ".balign 64",
-            $crate::entry_hook!("__fentry__", "[rsp + 24]", $handler, "ret", $reject),
-            $crate::entry_hook!("mcount", "[rbp + 8]", $handler, "ret", $reject),
-            // A prologue that realigns the stack leaves only a copy of the return address above
-            // rbp. It keeps the caller's rsp in r10 or r13, and its sites are pointed here.
-            $crate::entry_hook!("mcount_realigned_r10", "[r10 - 8]", $handler, "ret", $reject),
-            $crate::entry_hook!("mcount_realigned_r13", "[r13 - 8]", $handler, "ret", $reject),
-            // gcc's nested functions push their static chain before they call the hook.
-            $crate::entry_hook!("fentry_nested", "[rsp + 32]", $handler, "ret", $reject),
-            $more,
+            $crate::calling_hooks!("return_to_handler", []),
             ".balign 64",
             $crate::begin_function!("ftrace_graph_caller"),
             ".cfi_adjust_cfa_offset 16",
             $crate::save_other_registers!(),
-            "push rax",
             "mov rdx, rax",
             "and rsp, -16",
             "call {prepare_ftrace_return}",
-            $divert,
             $crate::restore_registers!(),
             "ret",
             $crate::end_function!("ftrace_graph_caller"),
+            $crate::begin_return_to_handler!(),
+            // The return has popped the slot. No unwinder can get past this frame.
+            ".cfi_undefined rip",
+            "lea rsp, [rsp - 8]",
+            $crate::call_with_registers!("{ftrace_return_to_handler}"),
+            "lea rsp, [rsp + 8]",
+            "jmp r11",
+            $crate::end_function!("return_to_handler"),
             ".popsection",
             tracing_on = sym $crate::macro_support::TRACING_ON,
             prepare_ftrace_return = sym prepare_ftrace_return,
+            ftrace_return_to_handler = sym ftrace_return_to_handler,
         );
 
         #[unsafe(no_mangle)]
@@ -106,32 +63,69 @@ macro_rules! bind_entry {
             // SAFETY: the hook has found the slot of the function that called it.
             unsafe { $crate::macro_support::enter::<$engine>(registers, slot, handler) }
         }
-    };
-}
-
-#[doc(hidden)]
-#[macro_export]
-macro_rules! bind_return {
-    ($engine:ty, $arrive:literal, $depart:literal, $set_target:expr) => {
-        core::arch::global_asm!(
-            ".pushsection .text.fgraph, \"ax\", @progbits",
-            // Unwinders look up the byte before a return address: let it belong to no function.
-            "int3",
-            ".balign 64",
-            $crate::begin_function!("return_to_handler"),
-            $arrive,
-            $crate::call_with_registers!("{ftrace_return_to_handler}"),
-            $depart,
-            $crate::end_function!("return_to_handler"),
-            ".popsection",
-            ftrace_return_to_handler = sym ftrace_return_to_handler,
-        );
 
         #[unsafe(no_mangle)]
         extern "C" fn ftrace_return_to_handler(registers: &mut $crate::Registers) {
-            let original = $crate::macro_support::leave::<$engine>(registers);
-            $set_target(registers, original.0);
+            registers.r11 = $crate::macro_support::leave::<$engine>(registers).0;
         }
+    };
+}
+
+/// Assembly for the hooks that compilers call.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! calling_hooks {
+    ($handler:literal, $reject:tt) => {
+        concat!(
+            ".balign 64\n",
+            $crate::entry_hook!("__fentry__", "[rsp + 24]", $handler, $reject),
+            $crate::entry_hook!("mcount", "[rbp + 8]", $handler, $reject),
+            // A prologue that realigns the stack leaves only a copy of the return address above
+            // rbp. It keeps the caller's rsp in r10 or r13, and its sites are pointed here.
+            $crate::entry_hook!("mcount_realigned_r10", "[r10 - 8]", $handler, $reject),
+            $crate::entry_hook!("mcount_realigned_r13", "[r13 - 8]", $handler, $reject),
+            // gcc's nested functions push their static chain before they call the hook.
+            $crate::entry_hook!("fentry_nested", "[rsp + 32]", $handler, $reject),
+        )
+    };
+}
+
+/// Assembly for the hook `$name`, which goes on by `$proceed` with the slot in rsi and `$handler`
+/// in rax, or else leaves by `$decline`.
+///
+/// `$suspect` may jump back to `2`, where `$confirm` rejects the call unless it jumps forward to
+/// `3`. Both run before anything else is saved, and may change rax.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! entry_hook {
+    ($name:literal, $slot:literal, $handler:literal, $reject:tt) => {
+        $crate::entry_hook!($name, $slot, $handler, "jmp ftrace_graph_caller", "ret", $reject)
+    };
+    ($name:literal, $slot:literal, $handler:literal, $proceed:literal, $decline:literal, [$($suspect:expr, $confirm:expr)?]) => {
+        concat!(
+            // The rejection comes first, so that the hook can run on into what follows it.
+            ".cfi_startproc\n.cfi_adjust_cfa_offset 16\n2:",
+            $($confirm, "\n",)?
+            $crate::pop!("rax", "rsi"),
+            "4: ", $decline, "\n.cfi_endproc\n",
+            $crate::begin_function!($name),
+            "cmp byte ptr [rip + {tracing_on}], 0\nje 4b\n",
+            $crate::push!("rsi", "rax"),
+            "lea rsi, ", $slot, "\n",
+            $($suspect, "\n",)?
+            "3: lea rax, [rip + ", $handler, "]\n", $proceed, "\n",
+            $crate::end_function!($name),
+        )
+    };
+}
+
+/// Assembly that begins `return_to_handler`.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! begin_return_to_handler {
+    // Unwinders look up the byte before a return address: let it belong to no function.
+    () => {
+        concat!("int3\n.balign 64\n", $crate::begin_function!("return_to_handler"))
     };
 }
 
@@ -141,7 +135,7 @@ macro_rules! bind_return {
 ///
 /// `slot` must be the return slot of the function that called the hook.
 #[inline(always)]
-pub unsafe fn enter<E: Engine<Registers>>(
+pub unsafe extern "C" fn enter<E: Engine<Registers>>(
     registers: &mut Registers,
     slot: SlotAddress,
     handler: CodeAddress,
@@ -158,8 +152,6 @@ pub unsafe fn enter<E: Engine<Registers>>(
 
 /// The body of `ftrace_return_to_handler`.
 #[inline(always)]
-pub fn leave<E: Engine<Registers>>(registers: &mut Registers) -> CodeAddress {
-    // The saved registers end at the slot that was returned through.
-    let slot = SlotAddress(registers.rsp() - size_of::<usize>());
-    E::leave(slot, registers.return_value(), registers)
+pub extern "C" fn leave<E: Engine<Registers>>(registers: &mut Registers) -> CodeAddress {
+    E::leave(registers.returned_through(), registers.return_value(), registers)
 }

@@ -159,6 +159,12 @@ impl Cell {
         self.stamp as u8 >> KIND_SHIFT == kind as u8
     }
 
+    /// Whether it is either of these, which nearly every cell is.
+    #[inline(always)]
+    pub const fn is_entry_or_return(self) -> bool {
+        self.is(Kind::Entry) | self.is(Kind::Return)
+    }
+
     /// The short value of a payload cell.
     #[inline(always)]
     pub const fn short(self) -> u64 {

@@ -89,6 +89,12 @@ pub fn enter_by_tail_call<O: Observer>(
     enter(observer, top, top.innermost(), call);
 }
 
+/// Whether the chain of tail calls through `slot`, which ends at `top`, is as long as it may be.
+#[inline(always)]
+pub fn is_chain_full<N>(top: Position<'_, N>, slot: SlotAddress) -> bool {
+    top.below::<MAX_TAIL_CHAIN>().is_some_and(|frame| frame.slot() == slot)
+}
+
 /// Ends the last link of the chain of tail calls through `slot`, if the chain is as long as it may
 /// be. Returns the new top.
 #[inline(always)]
@@ -97,8 +103,7 @@ pub fn make_way_for_tail_call<'a, O: Observer>(
     top: Position<'a, O::Notes>,
     slot: SlotAddress,
 ) -> Position<'a, O::Notes> {
-    let first_link = top.frames().get(top.depth().wrapping_sub(MAX_TAIL_CHAIN));
-    if first_link.is_none_or(|frame| frame.slot() != slot) {
+    if !is_chain_full(top, slot) {
         return top;
     }
     end_one(observer, top, Ending::abrupt(observer.now(), End::Tail))

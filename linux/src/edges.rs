@@ -5,23 +5,26 @@
 //! are added behind the gate, and never move or go.
 
 use core::ops::Range;
+use core::ptr;
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use core::sync::atomic::{AtomicI32, AtomicU16, AtomicU32, AtomicU64, AtomicUsize};
+use core::sync::atomic::{AtomicI32, AtomicPtr, AtomicU32, AtomicU64, AtomicUsize};
 
 use fgraph_arch_x86_64::return_stubs;
 use fgraph_arch_x86_64::stubs::STUB_SIZE;
-use fgraph_core::CodeAddress;
+use fgraph_core::{CodeAddress, SlotAddress};
 use fgraph_graph::filter::Marks;
 use fgraph_session::{Filters, MAX_SITES};
+use fgraph_shadow_stack::Call;
 
 const MAX_EDGES: usize = 1 << 18;
 /// Few enough to stay in the caches, and enough that few edges of a large program share one.
 const BUCKET_BITS: u32 = 16;
-/// A distance that no two slots have.
-const NO_DISTANCE: u16 = u16::MAX;
+/// A distance that no two slots have, for they are aligned.
+const NO_DISTANCE: u32 = u32::MAX;
 /// No stack is smaller, so a slot this close above is on the same one, or beside it.
 const SHORT_DISTANCE: usize = 4096;
 const REACH_UNIT: usize = 256;
+const MAX_REACH: usize = (16 << 20) / REACH_UNIT;
 
 #[repr(C, align(32))]
 pub struct Edge {
@@ -30,24 +33,24 @@ pub struct Edge {
     function: AtomicUsize,
     /// The function's index in the session's marks.
     site: AtomicU32,
-    /// The next edge in the bucket.
-    next: AtomicU32,
     /// The first short distance from this call's slot to its traced caller's that a walk of the
     /// stack confirmed. If that caller makes the call itself, there is seldom another.
-    distance: AtomicU16,
+    distance: AtomicU32,
     /// One more than the longest that has been confirmed, in `REACH_UNIT`s.
-    reach: AtomicU16,
+    reach: AtomicU32,
     /// For [`reported`](crate::reported) calls: how to find the slot.
     pub slot_rule: AtomicI32,
 }
 
-/// Index 0 is unused, so that an empty bucket matches nothing.
 // SAFETY: all zeroes is a valid value of every field.
 static EDGES: [Edge; MAX_EDGES] = unsafe { core::mem::zeroed() };
-static BUCKETS: [AtomicU32; 1 << BUCKET_BITS] = [const { AtomicU32::new(0) }; _];
+static BUCKETS: [AtomicPtr<Edge>; 1 << BUCKET_BITS] =
+    [const { AtomicPtr::new(ptr::null_mut()) }; _];
+/// For each edge, the next in its bucket.
+static NEXT: [AtomicPtr<Edge>; MAX_EDGES] = [const { AtomicPtr::new(ptr::null_mut()) }; _];
 /// Other confirmed distances, each with its edge. One may push out another.
 static DISTANCES: [AtomicU64; 1 << BUCKET_BITS] = [const { AtomicU64::new(0) }; _];
-static LAST: AtomicUsize = AtomicUsize::new(0);
+static COUNT: AtomicUsize = AtomicUsize::new(0);
 
 return_stubs!(
     MAX_EDGES,
@@ -66,21 +69,23 @@ fn first_stub() -> usize {
     address
 }
 
+/// The edge, if it is the first in its bucket, as nearly all are.
+#[inline(always)]
+pub fn find_first(return_address: CodeAddress, function: CodeAddress) -> Option<&'static Edge> {
+    follow(bucket(return_address, function)).filter(|edge| edge.is(return_address, function))
+}
+
 #[inline(always)]
 pub fn find(return_address: CodeAddress, function: CodeAddress) -> Option<&'static Edge> {
-    let mut link = bucket(return_address, function);
-    loop {
-        let index = link.load(Acquire) as usize;
-        // SAFETY: only indices of edges are ever linked.
-        let edge = unsafe { EDGES.get_unchecked(index) };
-        if edge.function.load(Relaxed) == function.0
-            && edge.return_address.load(Relaxed) == return_address.0
-        {
-            return Some(edge);
-        }
-        core::hint::cold_path();
-        link = (index != 0).then_some(&edge.next)?;
-    }
+    let next = |edge: &&Edge| follow(NEXT.get(edge.offset() / size_of::<Edge>())?);
+    core::iter::successors(follow(bucket(return_address, function)), next)
+        .find(|edge| edge.is(return_address, function))
+}
+
+#[inline(always)]
+fn follow(link: &AtomicPtr<Edge>) -> Option<&'static Edge> {
+    // SAFETY: nothing but `EDGES` is ever linked.
+    unsafe { link.load(Acquire).as_ref() }
 }
 
 /// As [`find`], adding the edge if there is room. Only for use behind the gate.
@@ -90,14 +95,14 @@ pub fn find_or_add(
     site: usize,
 ) -> Option<&'static Edge> {
     if find(return_address, function).is_none() {
-        let (index, bucket) = (LAST.load(Relaxed) + 1, bucket(return_address, function));
+        let (index, bucket) = (COUNT.load(Relaxed), bucket(return_address, function));
         let edge = EDGES.get(index)?;
-        LAST.store(index, Relaxed);
+        COUNT.store(index + 1, Relaxed);
         edge.return_address.store(return_address.0, Relaxed);
         edge.function.store(function.0, Relaxed);
         edge.distance.store(NO_DISTANCE, Relaxed);
-        edge.next.store(bucket.load(Relaxed), Relaxed);
-        bucket.store(index as u32, Release);
+        NEXT[index].store(bucket.load(Relaxed), Relaxed);
+        bucket.store(ptr::from_ref(edge).cast_mut(), Release);
     }
     let edge = find(return_address, function)?;
     // Another library may have taken the place of the one that the edge was made for. Other threads
@@ -109,7 +114,7 @@ pub fn find_or_add(
 }
 
 #[inline(always)]
-fn bucket(return_address: CodeAddress, function: CodeAddress) -> &'static AtomicU32 {
+fn bucket(return_address: CodeAddress, function: CodeAddress) -> &'static AtomicPtr<Edge> {
     const GOLDEN_RATIO: u32 = 0x9e37_79b9;
     let key = (return_address.0 as u32).wrapping_add((function.0 as u32).wrapping_mul(8));
     &BUCKETS[(key.wrapping_mul(GOLDEN_RATIO) >> (u32::BITS - BUCKET_BITS)) as usize]
@@ -131,7 +136,7 @@ pub fn original(mut address: CodeAddress) -> CodeAddress {
 
 /// Sends calls to or from `code`, which has been replaced, to the gate again.
 pub fn forget(code: &Range<usize>) {
-    for edge in EDGES.iter().take(LAST.load(Relaxed) + 1) {
+    for edge in EDGES.iter().take(COUNT.load(Relaxed)) {
         if [&edge.function, &edge.return_address]
             .iter()
             .any(|end| code.contains(&end.load(Relaxed)))
@@ -143,39 +148,72 @@ pub fn forget(code: &Range<usize>) {
 }
 
 impl Edge {
+    #[inline(always)]
+    fn offset(&self) -> usize {
+        ptr::from_ref(self).addr() - EDGES.as_ptr().addr()
+    }
+
+    #[inline(always)]
+    fn is(&self, return_address: CodeAddress, function: CodeAddress) -> bool {
+        // SAFETY: neither changes once the edge is linked. A plain load needs no register.
+        unsafe {
+            *self.function.as_ptr() == function.0
+                && *self.return_address.as_ptr() == return_address.0
+        }
+    }
+
+    #[inline(always)]
+    pub fn function(&self) -> CodeAddress {
+        CodeAddress(self.function.load(Relaxed))
+    }
+
+    /// The call along this edge that has `slot`.
+    #[inline(always)]
+    pub fn call(&self, slot: SlotAddress, handler: CodeAddress) -> Call {
+        let (function, return_address) =
+            (self.function(), CodeAddress(self.return_address.load(Relaxed)));
+        Call { function, slot, return_address, planted: self.stub(handler) }
+    }
+
     /// The address to plant, given the `handler` that the trampoline has passed.
     #[inline(always)]
     pub fn stub(&self, handler: CodeAddress) -> CodeAddress {
         const { assert!(size_of::<Self>() == STUB_SIZE) };
-        CodeAddress(handler.0 + (core::ptr::from_ref(self).addr() - EDGES.as_ptr().addr()))
+        CodeAddress(handler.0 + self.offset())
     }
 
-    /// Whether this call's traced caller is usually `distance` up the stack.
+    /// How far up the stack this call's traced caller usually is.
     #[inline(always)]
-    pub fn has_usual(&self, distance: usize) -> bool {
-        distance == usize::from(self.distance.load(Relaxed))
+    pub fn usual_distance(&self) -> usize {
+        self.distance.load(Relaxed) as usize
+    }
+
+    /// Whether it has been found in this call's own slot.
+    #[inline(always)]
+    pub fn is_tail_call(&self) -> bool {
+        self.usual_distance() == 0
     }
 
     /// Whether it has been found exactly that far up.
     #[inline(always)]
     pub fn has_had(&self, distance: usize) -> bool {
         let (place, key) = self.key(distance);
-        self.has_usual(distance) || self.reaches(distance) && place.load(Relaxed) == key
+        distance == self.usual_distance() || self.reaches(distance) && place.load(Relaxed) == key
     }
 
     /// Whether it has been found at least about that far up.
     #[inline(always)]
     pub fn reaches(&self, distance: usize) -> bool {
-        distance / REACH_UNIT < usize::from(self.reach.load(Relaxed))
+        distance / REACH_UNIT < self.reach.load(Relaxed) as usize
     }
 
     /// Notes that the traced caller has been found `distance` up the stack.
     pub fn confirm(&self, distance: usize) {
         if !self.reaches(distance) {
-            self.reach.store(u16::try_from(distance / REACH_UNIT + 1).unwrap_or(u16::MAX), Relaxed);
+            self.reach.store((distance / REACH_UNIT + 1).min(MAX_REACH) as u32, Relaxed);
         }
-        if self.distance.load(Relaxed) == NO_DISTANCE && (1..SHORT_DISTANCE).contains(&distance) {
-            self.distance.store(distance as u16, Relaxed);
+        if self.distance.load(Relaxed) == NO_DISTANCE && distance < SHORT_DISTANCE {
+            self.distance.store(distance as u32, Relaxed);
         } else if !self.has_had(distance) {
             let (place, key) = self.key(distance);
             place.store(key, Relaxed);
@@ -186,7 +224,7 @@ impl Edge {
     #[inline(always)]
     fn key(&self, distance: usize) -> (&'static AtomicU64, u64) {
         const GOLDEN_RATIO: u64 = 0x9e37_79b9_7f4a_7c15;
-        let key = (core::ptr::from_ref(self).addr() << 32 ^ distance) as u64;
+        let key = (ptr::from_ref(self).addr() << 32 ^ distance) as u64;
         (&DISTANCES[(key.wrapping_mul(GOLDEN_RATIO) >> (u64::BITS - BUCKET_BITS)) as usize], key)
     }
 

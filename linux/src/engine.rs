@@ -1,13 +1,14 @@
 //! The traced path: one call in, one call out.
 //!
 //! A call takes the first of three ways that fits. A plain call under the frame on top is dealt
-//! with in `prepare_ftrace_return` itself. One that is filtered, outermost or a tail call goes on
-//! to [`enter_generally`]. One whose caller is in doubt goes through the gate.
+//! with by the [`Shortcuts`]. One that is filtered or outermost goes on to the general
+//! [`Engine`]. One whose caller is in doubt goes through the gate.
 
 use core::hint::cold_path;
 use core::sync::atomic::Ordering::Relaxed;
 
 use fgraph_arch_x86_64::site::CALL_SIZE;
+use fgraph_arch_x86_64::stubs::{Entered, Shortcuts};
 use fgraph_arch_x86_64::{Cpu, Registers, bind_engine_with_stubs};
 use fgraph_core::{Clock, CodeAddress, End, Engine, ReturnSlot, ReturnValue, SlotAddress};
 use fgraph_graph::calls::{self, Ending};
@@ -18,7 +19,7 @@ use fgraph_shadow_stack::{Call, Position};
 use crate::output::Output;
 use crate::planned::{self, Arrival};
 use crate::recording::{Notes, Recording, limits, scope_at};
-use crate::tasks::is_usual_call;
+use crate::tasks::{Task, is_usual_call};
 use crate::thread::Local;
 use crate::walk::Origin;
 use crate::{edges, gate};
@@ -27,12 +28,67 @@ use crate::{edges, gate};
 bind_engine_with_stubs!(Runtime, rejecting [
     "mov rax, [rip + fgraph_local@GOTTPOFF]
     cmp rsi, fs:[rax]
-    jb 2f",
+    jb 2b",
     "cmp rsi, fs:[rax + 8]
-    jb 3b"
+    jb 3f"
 ]);
 
 struct Runtime;
+
+// SAFETY: as for `Engine`.
+unsafe impl Shortcuts for Runtime {
+    #[inline(always)]
+    fn try_enter(function: CodeAddress, slot: ReturnSlot, handler: CodeAddress) -> Entered {
+        if let Some(edge) = edges::find_first(slot.read(), function)
+            && let Some((task, output)) = Local::get().trusted()
+            && let Some((top, caller)) = task.stack().top_with_room()
+            && is_usual_call(caller, edge, slot.address())
+            && edge.marks(output.filters) == Marks::NONE
+            && let Some(recording) = Recording::of_plain_call(output, caller.notes.scope())
+        {
+            if !edge.is_tail_call() {
+                let call = edge.call(slot.address(), handler);
+                calls::enter(&recording, top, Some(caller), call);
+                return Entered::Hijack(call.planted);
+            }
+            if !calls::is_chain_full(top, slot.address()) {
+                calls::enter(&recording, top, Some(caller), caller.tail_call(edge.function()));
+                return Entered::ByTailCall;
+            }
+        }
+        cold_path();
+        Entered::Not
+    }
+
+    #[inline(always)]
+    fn try_leave(slot: SlotAddress, value: ReturnValue) -> bool {
+        let local = Local::get();
+        if let Some((task, output)) = local.trusted()
+            && let Some((top, [caller, frame])) = task.stack().top_two()
+            && frame.slot() == slot
+        {
+            local.unmute();
+            if caller.slot() != slot {
+                let ending = Ending { time: Cpu::now(), end: End::Return, value };
+                calls::end_one(&Recording::of(output), top, ending);
+                return true;
+            }
+            cold_path();
+            if !output.header.plans.exist() {
+                leave_chain(output, task, slot);
+                return true;
+            }
+        }
+        cold_path();
+        false
+    }
+}
+
+/// Ends a chain of tail calls. Its loop would cost every other return two registers.
+#[inline(never)]
+fn leave_chain(output: &'static Output, task: &Task, slot: SlotAddress) {
+    calls::leave(&Recording::of(output), task.stack().top(), slot, ReturnValue::default());
+}
 
 // SAFETY: the only address ever planted is the stub of the edge from what the slot holds, and that
 // stub calls `return_to_handler` and then jumps there.
@@ -44,20 +100,27 @@ unsafe impl Engine<Registers> for Runtime {
         handler: CodeAddress,
         registers: &mut Registers,
     ) -> Option<CodeAddress> {
-        let return_address = slot.read();
-        if let Some((task, output)) = Local::get().trusted()
+        let (local, return_address) = (Local::get(), slot.read());
+        if let Some((task, output)) = local.trusted()
             && let Some(edge) = edges::find(return_address, function)
-            && edge.marks(output.filters) == Marks::NONE
-            && let Some((top, caller)) = task.stack().top_with_room()
-            && is_usual_call(caller, edge, slot.address())
-            && let Some(recording) = Recording::of_plain_call(output, caller.notes.scope())
+            && let top = task.stack().top()
+            && let is_silenced = limits(output).silences(scope_at(top))
+            && task.continues(top, edge, slot.address(), !is_silenced)
         {
-            let planted = edge.stub(handler);
-            let call = Call { function, slot: slot.address(), return_address, planted };
-            return calls::enter(&recording, top, Some(caller), call).then_some(planted);
+            if let Some(caller) = top.last().filter(|_| is_silenced)
+                && !output.header.plans.may_alter.load(Relaxed)
+            {
+                local.mute(slot.address(), caller.slot());
+                return None;
+            }
+            let (call, marks) = (edge.call(slot.address(), handler), edge.marks(output.filters));
+            if marks.has(PLANNED) {
+                planned::enter(&Arrival { output, task, edge, call }, slot, registers);
+                return None;
+            }
+            return begin(output, top, marks, call);
         }
-        cold_path();
-        enter_generally(registers, slot, handler)
+        enter_slowly(registers, slot, handler)
     }
 
     #[inline(always)]
@@ -65,53 +128,19 @@ unsafe impl Engine<Registers> for Runtime {
         let local = Local::get();
         if let Some((task, output)) = local.trusted()
             && let top = task.stack().top()
-            && let [.., caller, frame] = top.frames()
-            && frame.slot() == slot
-            && caller.slot() != slot
+            && top.last().is_some_and(|frame| frame.slot() == slot)
         {
             local.unmute();
-            calls::end_one(
-                &Recording::of(output),
-                top,
-                Ending { time: Cpu::now(), end: End::Return, value },
-            );
+            if output.header.plans.exist() {
+                planned::leave(output, task, slot, registers);
+            } else {
+                calls::leave(&Recording::of(output), top, slot, value);
+            }
         } else {
-            cold_path();
-            leave_generally(registers, slot);
+            leave_slowly(registers, slot);
         }
         CodeAddress::default()
     }
-}
-
-#[inline(never)]
-fn enter_generally(
-    registers: &mut Registers,
-    slot: ReturnSlot,
-    handler: CodeAddress,
-) -> Option<CodeAddress> {
-    let (local, function, return_address) = (Local::get(), registers.rip, slot.read());
-    if let Some((task, output)) = local.trusted()
-        && let Some(edge) = edges::find(return_address, function)
-        && let top = task.stack().top()
-        && let is_silenced = limits(output).silences(scope_at(top))
-        && task.continues(top, edge, slot.address(), !is_silenced)
-    {
-        if let Some(caller) = top.last().filter(|_| is_silenced)
-            && !output.header.plans.may_alter.load(Relaxed)
-        {
-            local.mute(slot.address(), caller.slot());
-            return None;
-        }
-        let call =
-            Call { function, slot: slot.address(), return_address, planted: edge.stub(handler) };
-        let marks = edge.marks(output.filters);
-        if marks.has(PLANNED) {
-            planned::enter(&Arrival { output, task, edge, call }, slot, registers);
-            return None;
-        }
-        return begin(output, top, marks, call);
-    }
-    enter_slowly(registers, slot, handler)
 }
 
 /// Begins `call` at `top`. Returns the stub, if it is to be planted.
@@ -166,8 +195,7 @@ fn enter_slowly(
             return process.count_lost_call();
         };
         place.teach(edge, origin.slot);
-        let call =
-            Call { function, slot: origin.slot, return_address, planted: edge.stub(handler) };
+        let call = edge.call(origin.slot, handler);
         let (output, task, marks) = (place.output, place.task, edge.marks(place.output.filters));
         if marks.has(PLANNED) {
             arrival = Some(Arrival { output, task, edge, call });
@@ -185,22 +213,6 @@ fn enter_slowly(
 fn is_nested_function(function: CodeAddress) -> bool {
     // SAFETY: the hook is about to return there, and more than one byte of the function follows.
     unsafe { *core::ptr::with_exposed_provenance::<[u8; 2]>(function.0) == [0x41, 0x5a] }
-}
-
-#[inline(never)]
-fn leave_generally(registers: &mut Registers, slot: SlotAddress) {
-    let local = Local::get();
-    if let Some((task, output)) = local.trusted()
-        && let top = task.stack().top()
-        && top.last().is_some_and(|frame| frame.slot() == slot)
-    {
-        local.unmute();
-        if output.header.plans.exist() {
-            return planned::leave(output, task, slot, registers);
-        }
-        return calls::leave(&Recording::of(output), top, slot, registers.return_value());
-    }
-    leave_slowly(registers, slot);
 }
 
 #[cold]

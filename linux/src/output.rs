@@ -43,7 +43,7 @@ extern "C" fn write_at_limit(registers: &mut Registers) {
     keeping_sse(&mut || {
         if let Some(output) = Local::get().output() {
             output.write_record(
-                Cell { stamp: registers.rdi as u64, word: registers.rsi as u64 },
+                Cell { stamp: registers.rdx as u64, word: registers.rcx as u64 },
                 &[],
             );
         }
@@ -76,10 +76,11 @@ impl Output {
     pub fn write(&self, cell: Cell) {
         if !self.ring.try_write::<Cpu>(cell, &[]) {
             core::hint::cold_path();
-            // SAFETY: the function changes no register. An ordinary call would have the fast path
-            // spill its own, whether or not the call is made.
+            // SAFETY: the function changes no register and aligns the stack itself, and the runtime
+            // is built with no red zone. An ordinary call would have the fast path spill registers,
+            // whether or not the call is made.
             unsafe {
-                core::arch::asm!("call fgraph_write_at_limit", in("rdi") cell.stamp, in("rsi") cell.word)
+                core::arch::asm!("call fgraph_write_at_limit", in("rdx") cell.stamp, in("rcx") cell.word, options(nostack))
             };
         }
     }

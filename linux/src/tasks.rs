@@ -150,12 +150,12 @@ impl Task {
     }
 }
 
-/// As [`Task::continues`], for the usual call, which is no tail call.
+/// As [`Task::continues`], for the usual call.
 #[inline(always)]
 pub fn is_usual_call(caller: &Frame<Notes>, edge: &Edge, slot: SlotAddress) -> bool {
-    let above = caller.slot();
+    let expected = SlotAddress(slot.0.wrapping_add(edge.usual_distance()));
     // SAFETY: that slot is a little way up the stack that we are running on.
-    edge.has_usual(above.0.wrapping_sub(slot.0)) && unsafe { is_intact(above, caller) }
+    caller.slot() == expected && unsafe { is_intact(expected, caller) }
 }
 
 /// Whether the frame's `slot` still holds what was planted there.

@@ -135,10 +135,14 @@ impl Local {
     /// The current task and the lane, for as long as the fast path may assume them.
     #[inline(always)]
     pub fn trusted(&'static self) -> Option<(&'static Task, &'static Output)> {
-        // SAFETY: tasks are never unmapped, and a thread trusts none before it has an output.
+        // The thread's pointer is only tested, so that what follows need not wait for it.
+        if self.thread().trusted.load(Relaxed).is_null() {
+            return None;
+        }
+        // SAFETY: a thread trusts no task before it has run one and has an output.
         unsafe {
             Some((
-                self.thread().trusted.load(Relaxed).as_ref()?,
+                self.task.get().unwrap_unchecked(),
                 (*self.output.get()).as_ref().unwrap_unchecked(),
             ))
         }

@@ -32,6 +32,8 @@ const RUSTFLAGS: &[&str] = &[
     "-Ctarget-cpu=x86-64",
     "-Cno-vectorize-loops",
     "-Cno-vectorize-slp",
+    // The traced path calls from inline assembly that claims not to use the stack.
+    "-Cno-redzone=yes",
     // Debuggers and unwinders must get through our frames too.
     "-Cforce-unwind-tables=yes",
     "-Crelocation-model=pic",

@@ -1,6 +1,6 @@
 //! Turns one lane's resolved records into the events of a trace file.
 
-use fgraph_analysis::file::{Event, Lane, Place};
+use fgraph_analysis::file::{Event, Lane, Place, Step};
 use fgraph_core::record::{Cell, Kind};
 use fgraph_core::{End, TaskId, Ticks};
 use foldhash::HashSet;
@@ -49,34 +49,32 @@ impl Encoder {
     }
 
     /// `near` is a time close to the records'.
-    pub fn push(&mut self, cells: &[Cell], near: Ticks, catalog: &Catalog) {
-        for (index, &cell) in cells.iter().enumerate() {
-            if self.lost.is_some() && !cell.is(Kind::Lost) {
+    pub fn push(&mut self, mut cells: &[Cell], near: Ticks, catalog: &Catalog) {
+        let step = |&cell: &Cell| {
+            cell.is_entry_or_return().then(|| Step {
+                is_entry: cell.is(Kind::Entry),
+                time: cell.time(near),
+                function: function_of(cell),
+                depth: cell.word as u16,
+            })
+        };
+        while let Some((&cell, rest)) = cells.split_first() {
+            if !cell.is(Kind::Lost) {
                 self.end_losses();
             }
-            let (time, depth) = (cell.time(near), cell.depth(self.depth));
-            if cell.is(Kind::Entry) {
-                self.lane.entry(time, function_of(cell), depth);
-                (self.depth, self.is_in_call) = (depth, true);
-            } else if cell.is(Kind::Return) {
-                self.lane.exit(time, depth, End::Return);
-                (self.depth, self.is_in_call) = (depth, depth != 0);
+            let taken = self.lane.push_steps(cells.iter().map_while(step));
+            if taken == 0 {
+                self.push_other(cell, rest, cell.time(near), catalog);
             } else {
-                self.push_other(cell, &cells[index + 1..], time, depth, catalog);
+                (self.depth, self.is_in_call) = (self.lane.depth(), self.lane.depth() != 0);
             }
+            cells = &cells[taken.max(1)..];
         }
         self.end_losses();
     }
 
-    #[cold]
-    fn push_other(
-        &mut self,
-        cell: Cell,
-        rest: &[Cell],
-        time: Ticks,
-        depth: u32,
-        catalog: &Catalog,
-    ) {
+    fn push_other(&mut self, cell: Cell, rest: &[Cell], time: Ticks, catalog: &Catalog) {
+        let depth = cell.depth(self.depth);
         let Some(kind) = cell.kind() else { return };
         let function = function_of(cell);
         let call = match kind {
@@ -97,6 +95,7 @@ impl Encoder {
                 }
                 return;
             }
+            Kind::Entry => Event::Entry { time, function, depth },
             Kind::Ongoing => Event::Ongoing { time, function, depth },
             Kind::Inherited => Event::Inherited { time, function, depth },
             _ => match kind.end() {

@@ -15,6 +15,7 @@ mod destination;
 mod encoder;
 mod extras;
 mod flight;
+mod known;
 mod lanes;
 mod recorder;
 mod runtime;

@@ -12,9 +12,9 @@ use fgraph_core::record::{Cell, Kind};
 use fgraph_core::{Clock, CodeAddress, Ticks};
 use fgraph_session::Mailbox;
 use fgraph_session::capture::CaptureLabel;
-use foldhash::HashMap;
 
 use crate::catalog::Catalog;
+use crate::known::KnownFunctions;
 
 /// A traceable file in an address space.
 pub struct Mapping {
@@ -37,7 +37,7 @@ pub struct Space {
     /// When it was found to have ended.
     pub ended: Option<Ticks>,
     latest: u64,
-    functions: HashMap<CodeAddress, FunctionId>,
+    functions: KnownFunctions,
     /// `functions` holds for records from this time on.
     settled: Ticks,
 }
@@ -57,7 +57,7 @@ impl Space {
             is_in_reach,
             ended: None,
             latest,
-            functions: HashMap::default(),
+            functions: KnownFunctions::default(),
             settled: Ticks(0),
         }
     }
@@ -73,7 +73,7 @@ impl Space {
                 .of(self)
                 .any(|old| old.extent.start < extent.end && extent.start < old.extent.end)
             {
-                self.functions.clear();
+                self.functions = KnownFunctions::default();
                 self.settled = loaded;
             }
             mappings.0.push(Mapping {
@@ -132,16 +132,20 @@ impl Space {
             .first()
             .is_none_or(|first| first.time(near) >= self.settled && !first.is(Kind::Payload));
         for cell in cells {
-            let names_function = cell.is(Kind::Entry)
-                || !cell.is(Kind::Return) && (cell.is(Kind::Ongoing) || cell.is(Kind::Inherited))
-                || with_exits && cell.kind().and_then(Kind::end).is_some();
-            if names_function {
-                let known = self.functions.get(&cell.function()).copied().filter(|_| is_settled);
-                let function = known.unwrap_or_else(|| {
-                    self.look_up(cell.function(), cell.time(near), mappings, catalog)
-                });
+            // Naming a return too is cheaper than a branch that tells it from an entry.
+            if is_settled
+                && cell.is_entry_or_return()
+                && let Some(function) = self.functions.recent(cell.function())
+            {
                 *cell = with_function(*cell, function);
-            } else if !cell.is(Kind::Return) && cell.is(Kind::Marker) {
+            } else if [Kind::Entry, Kind::Ongoing, Kind::Inherited]
+                .iter()
+                .any(|&kind| cell.is(kind))
+                || with_exits && cell.kind().and_then(Kind::end).is_some()
+            {
+                let function = self.look_up(cell.function(), cell.time(near), mappings, catalog);
+                *cell = with_function(*cell, function);
+            } else if cell.is(Kind::Marker) {
                 // A marker's index goes where a function's would.
                 let found = self.file_at(cell.function(), cell.time(near), mappings);
                 let index = found.and_then(|(file, entry)| catalog.extras.marker(file, entry));
@@ -192,7 +196,7 @@ impl Space {
         mappings: &Mappings,
         catalog: &mut Catalog,
     ) -> FunctionId {
-        if let Some(&known) = self.functions.get(&address).filter(|_| time >= self.settled) {
+        if let Some(known) = self.functions.get(address).filter(|_| time >= self.settled) {
             return known;
         }
         let function = match self.file_at(address, time, mappings) {

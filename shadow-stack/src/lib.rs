@@ -18,7 +18,7 @@
 //! Every field is an atomic accessed with relaxed ordering, which compiles to plain moves.
 
 #![no_std]
-#![forbid(unsafe_code)]
+#![deny(unsafe_code)]
 
 mod frame;
 mod stack;

@@ -13,7 +13,8 @@ use crate::{Call, Frame};
 #[derive(Debug)]
 #[repr(C)]
 pub struct ShadowStack<N, F: ?Sized = [Frame<N>]> {
-    depth: AtomicUsize,
+    /// The depth in bytes, which saves the traced path a register.
+    height: AtomicUsize,
     overruns: AtomicU64,
     notes: PhantomData<N>,
     frames: F,
@@ -25,28 +26,44 @@ pub struct ShadowStack<N, F: ?Sized = [Frame<N>]> {
 #[derive(Debug)]
 pub struct Position<'a, N> {
     stack: &'a ShadowStack<N>,
-    depth: usize,
+    /// A multiple of the size of a frame.
+    height: usize,
 }
 
 impl<N, const CAPACITY: usize> ShadowStack<N, [Frame<N>; CAPACITY]> {
     /// An empty stack in `frames`, which must be empty too.
     pub const fn new(frames: [Frame<N>; CAPACITY]) -> Self {
-        Self { depth: AtomicUsize::new(0), overruns: AtomicU64::new(0), notes: PhantomData, frames }
+        Self {
+            height: AtomicUsize::new(0),
+            overruns: AtomicU64::new(0),
+            notes: PhantomData,
+            frames,
+        }
     }
 }
 
 impl<N> ShadowStack<N> {
+    const FRAME_SIZE: usize = size_of::<Frame<N>>();
+
     /// The top of the stack.
     #[inline(always)]
     pub fn top(&self) -> Position<'_, N> {
-        Position { stack: self, depth: self.depth.load(Relaxed) }
+        Position { stack: self, height: self.height.load(Relaxed) }
     }
 
     /// The top of the stack and the frame below it, unless the stack is empty or full.
     #[inline(always)]
     pub fn top_with_room(&self) -> Option<(Position<'_, N>, &Frame<N>)> {
         let top = self.top();
-        top.last().filter(|_| top.depth < self.frames.len()).map(|last| (top, last))
+        let [last, _room] = top.down::<1>().next_two()?;
+        Some((top, last))
+    }
+
+    /// The top of the stack and the two frames below it, outermost first.
+    #[inline(always)]
+    pub fn top_two(&self) -> Option<(Position<'_, N>, [&Frame<N>; 2])> {
+        let top = self.top();
+        Some((top, top.down::<2>().next_two()?))
     }
 
     /// How many calls found the stack full.
@@ -58,7 +75,7 @@ impl<N> ShadowStack<N> {
     #[inline]
     pub fn find(&self, slot: SlotAddress) -> Option<Position<'_, N>> {
         let index = self.top().frames().iter().rposition(|frame| frame.slot() == slot)?;
-        (slot.0 != 0).then_some(Position { stack: self, depth: index + 1 })
+        (slot.0 != 0).then_some(Position { stack: self, height: (index + 1) * Self::FRAME_SIZE })
     }
 
     /// For unwinders: where a call really returns to, given what its `slot` `holds`.
@@ -72,19 +89,25 @@ impl<'a, N> Position<'a, N> {
     /// The number of frames below, empty ones included.
     #[inline(always)]
     pub fn depth(self) -> usize {
-        self.depth
+        self.height / ShadowStack::<N>::FRAME_SIZE
     }
 
     /// The frames below, outermost first, empty ones included.
     #[inline(always)]
     pub fn frames(self) -> &'a [Frame<N>] {
-        self.stack.frames.get(..self.depth).unwrap_or_default()
+        self.stack.frames.get(..self.depth()).unwrap_or_default()
     }
 
     /// The frame directly below, which may be empty.
     #[inline(always)]
     pub fn last(self) -> Option<&'a Frame<N>> {
-        self.stack.frames.get(self.depth.wrapping_sub(1))
+        self.below::<1>()
+    }
+
+    /// The frame that is `COUNT` below, which may be empty.
+    #[inline(always)]
+    pub fn below<const COUNT: usize>(self) -> Option<&'a Frame<N>> {
+        self.down::<COUNT>().next()
     }
 
     /// The nearest frame below that holds a call.
@@ -97,21 +120,21 @@ impl<'a, N> Position<'a, N> {
     /// new top. The caller swaps the return address afterwards.
     #[inline(always)]
     pub fn push(self, call: Call, prepare: impl FnOnce(&N) -> bool) -> Option<Self> {
-        let Some(frame) = self.stack.frames.get(self.depth) else {
+        let Some(frame) = self.next() else {
             self.stack.overruns.fetch_add(1, Relaxed);
             return None;
         };
-        self.stack.depth.store(self.depth + 1, Relaxed);
+        self.stack.height.store(self.up().height, Relaxed);
         // Were the frame filled first, an interrupt would take it for its own.
         compiler_fence(SeqCst);
         if !prepare(&frame.notes) {
-            self.lower_to(self.depth);
+            self.become_top();
             return None;
         }
         frame.fill(call);
         // What follows may announce the call, and an interrupt after that must nest under it.
         compiler_fence(SeqCst);
-        Some(Self { stack: self.stack, depth: self.depth + 1 })
+        Some(self.up())
     }
 
     /// Pops the frame directly below, if there is one. Returns the new top.
@@ -121,15 +144,44 @@ impl<'a, N> Position<'a, N> {
         // Whatever reads the frame must be done before an interrupt can reuse it.
         compiler_fence(SeqCst);
         frame.clear();
-        self.lower_to(self.depth - 1);
-        Self { stack: self.stack, depth: self.depth - 1 }
+        self.down::<1>().become_top();
+        self.down::<1>()
     }
 
     #[inline(always)]
-    fn lower_to(self, depth: usize) {
+    fn become_top(self) {
         // Were the depth lowered first, our stores would land in an interrupt's frame.
         compiler_fence(SeqCst);
-        self.stack.depth.store(depth, Relaxed);
+        self.stack.height.store(self.height, Relaxed);
+    }
+
+    #[inline(always)]
+    fn up(self) -> Self {
+        Self { height: self.height.wrapping_add(ShadowStack::<N>::FRAME_SIZE), ..self }
+    }
+
+    /// Below the bottom this wraps, to where there are no frames.
+    #[inline(always)]
+    fn down<const COUNT: usize>(self) -> Self {
+        let distance = const { COUNT * ShadowStack::<N>::FRAME_SIZE };
+        Self { height: self.height.wrapping_sub(distance), ..self }
+    }
+
+    /// The frame directly above.
+    #[inline(always)]
+    #[allow(unsafe_code)]
+    fn next(self) -> Option<&'a Frame<N>> {
+        let frames = &self.stack.frames;
+        // SAFETY: a height within the frames is that of the start of one.
+        (self.height < size_of_val(frames))
+            .then(|| unsafe { &*frames.as_ptr().byte_add(self.height) })
+    }
+
+    /// The two frames directly above. One comparison tells the optimiser that both are there.
+    #[inline(always)]
+    fn next_two(self) -> Option<[&'a Frame<N>; 2]> {
+        let last = size_of_val(&self.stack.frames).saturating_sub(ShadowStack::<N>::FRAME_SIZE);
+        (self.height < last).then(|| Some([self.next()?, self.up().next()?]))?
     }
 }
 

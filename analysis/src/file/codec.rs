@@ -4,9 +4,11 @@
 //! the event before. Those take a [`Packed`] form of fixed size. The rest take the general form: a
 //! byte that names the kind, a signed time step, and the kind's fields.
 
+use std::hint::select_unpredictable;
+
 use fgraph_core::{End, Ticks};
 
-use super::event::{Event, FunctionId, Place};
+use super::event::{Event, FunctionId, Place, Step};
 use super::wire::{Fields, Put};
 
 /// A little-endian word that holds, from its lowest bit: `ones` set bits, a clear bit, a
@@ -24,18 +26,23 @@ const FAR_ENTRY: Packed = Packed { ones: 2, function_bits: 18, bytes: 5 };
 const FAR_RETURN: Packed = Packed { ones: 3, function_bits: 0, bytes: 3 };
 
 impl Packed {
-    /// Appends the word, unless a field is too large for it.
+    /// The word, and how many of its bytes count, unless a field is too large for it.
     #[inline(always)]
-    fn put(self, out: &mut Vec<u8>, function: u32, step: u64) -> bool {
-        let step_shift = self.ones + 1 + self.function_bits;
-        let step_bits = self.bytes as u32 * 8 - step_shift;
-        let fits = function >> self.function_bits == 0 && step >> step_bits == 0;
-        if fits {
-            let tag = (1 << self.ones) - 1;
-            let word = step << step_shift | u64::from(function) << (self.ones + 1) | tag;
-            out.extend_from_slice(&word.to_le_bytes()[..self.bytes]);
-        }
-        fits
+    fn word(self, function: u32, step: u64) -> Option<(u64, usize)> {
+        Some((self.pack(function, step), self.bytes)).filter(|_| self.excess(function, step) == 0)
+    }
+
+    #[inline(always)]
+    fn pack(self, function: u32, step: u64) -> u64 {
+        let tag = (1 << self.ones) - 1;
+        (step << self.function_bits | u64::from(function)) << (self.ones + 1) | tag
+    }
+
+    /// Zero if the fields fit.
+    #[inline(always)]
+    fn excess(self, function: u32, step: u64) -> u64 {
+        let step_bits = self.bytes as u32 * 8 - self.ones - 1 - self.function_bits;
+        u64::from(function >> self.function_bits) | step >> step_bits
     }
 
     /// The function and the time step of the word that `fields` begin with.
@@ -81,40 +88,46 @@ pub(crate) struct Codec {
 }
 
 impl Codec {
+    /// The packed form of `step` and its length, if it has one. Whether a program calls or returns
+    /// next is hard to predict, so the near forms are made without a branch on that.
     #[inline(always)]
-    pub fn put_entry(&mut self, out: &mut Vec<u8>, time: Ticks, function: FunctionId, depth: u32) {
-        let step = time.0.wrapping_sub(self.time.0);
-        if depth == self.depth
-            && (NEAR_ENTRY.put(out, function.0, step) || FAR_ENTRY.put(out, function.0, step))
-        {
-            *self = Self { time, depth: depth.wrapping_add(1) };
-        } else {
-            self.put_general(out, &Event::Entry { time, function, depth });
+    pub fn pack(&mut self, Step { is_entry, time, function, depth }: Step) -> Option<(u64, usize)> {
+        let (function, step) = (function.0, time.0.wrapping_sub(self.time.0));
+        let below = self.depth.wrapping_sub(u32::from(!is_entry));
+        if depth != below as u16 {
+            return None;
         }
-    }
-
-    #[inline(always)]
-    pub fn put_exit(&mut self, out: &mut Vec<u8>, time: Ticks, depth: u32, end: End) {
-        let step = time.0.wrapping_sub(self.time.0);
-        if end == End::Return
-            && depth.wrapping_add(1) == self.depth
-            && (NEAR_RETURN.put(out, 0, step) || FAR_RETURN.put(out, 0, step))
+        let either = |entry: u64, exit: u64| select_unpredictable(is_entry, entry, exit);
+        let packed = if either(NEAR_ENTRY.excess(function, step), NEAR_RETURN.excess(0, step)) == 0
         {
-            *self = Self { time, depth };
+            let word = either(NEAR_ENTRY.pack(function, step), NEAR_RETURN.pack(0, step));
+            (word, either(NEAR_ENTRY.bytes as u64, NEAR_RETURN.bytes as u64) as usize)
+        } else if is_entry {
+            FAR_ENTRY.word(function, step)?
         } else {
-            self.put_general(out, &Event::Exit { time, depth, end, value: None, duration: None });
-        }
+            FAR_RETURN.word(0, step)?
+        };
+        *self = Self { time, depth: below.wrapping_add(u32::from(is_entry)) };
+        Some(packed)
     }
 
     pub fn put(&mut self, out: &mut Vec<u8>, event: &Event) {
-        match *event {
-            Event::Entry { time, function, depth } => self.put_entry(out, time, function, depth),
+        let step = match *event {
+            Event::Entry { time, function, depth } if depth == self.depth => {
+                Some(Step { is_entry: true, time, function, depth: depth as u16 })
+            }
             Event::Exit { time, depth, end, value, duration } => {
                 attach(out, VALUE, value);
                 attach(out, DURATION, duration.map(|ticks| ticks.0));
-                self.put_exit(out, time, depth, end);
+                let is_step = end == End::Return && depth.wrapping_add(1) == self.depth;
+                let function = FunctionId(0);
+                is_step.then_some(Step { is_entry: false, time, function, depth: depth as u16 })
             }
-            _ => self.put_general(out, event),
+            _ => None,
+        };
+        match step.and_then(|step| self.pack(step)) {
+            Some((word, length)) => out.extend_from_slice(&word.to_le_bytes()[..length]),
+            None => self.put_general(out, event),
         }
     }
 

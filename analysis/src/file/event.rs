@@ -155,3 +155,16 @@ impl Event<'_> {
         }
     }
 }
+
+/// An [`Event::Entry`], or an [`Event::Exit`] by a return with no value or duration.
+#[derive(Clone, Copy, Debug)]
+pub struct Step {
+    /// Which of the two it is.
+    pub is_entry: bool,
+    /// When it happened.
+    pub time: Ticks,
+    /// The function that is entered.
+    pub function: FunctionId,
+    /// The low bits of the call's depth.
+    pub depth: u16,
+}

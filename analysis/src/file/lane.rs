@@ -3,7 +3,7 @@
 use fgraph_core::{End, Ticks};
 
 use super::codec::Codec;
-use super::event::{Event, FunctionId, Place};
+use super::event::{Event, FunctionId, Place, Step};
 use super::wire::{Fields, Put};
 
 /// Large enough that framing costs nothing, and small enough that damage costs little.
@@ -68,18 +68,41 @@ impl Lane {
         Self { bytes: Vec::new(), events: 0, codec: Codec::default(), place, preamble }
     }
 
-    /// The fast way to push an [`Event::Entry`].
-    #[inline(always)]
+    /// Appends an [`Event::Entry`].
     pub fn entry(&mut self, time: Ticks, function: FunctionId, depth: u32) {
-        self.events += 1;
-        self.codec.put_entry(&mut self.bytes, time, function, depth);
+        self.push(&Event::Entry { time, function, depth });
     }
 
-    /// The fast way to push an [`Event::Exit`] with no value or duration.
-    #[inline(always)]
+    /// Appends an [`Event::Exit`] with no value or duration.
     pub fn exit(&mut self, time: Ticks, depth: u32, end: End) {
-        self.events += 1;
-        self.codec.put_exit(&mut self.bytes, time, depth, end);
+        self.push(&Event::Exit { time, depth, end, value: None, duration: None });
+    }
+
+    /// The fast way to push entries and returns. It stops at one that is out of the ordinary, which
+    /// is for [`push`](Self::push), and returns how many it has taken.
+    #[inline]
+    pub fn push_steps(&mut self, mut steps: impl Iterator<Item = Step>) -> usize {
+        const STRIDE: usize = 256;
+        let (mut codec, mut taken) = (self.codec, 0);
+        let mut buffer = [0; STRIDE + size_of::<u64>()];
+        let mut length = STRIDE;
+        while length >= STRIDE {
+            length = 0;
+            while length < STRIDE
+                && let Some((word, bytes)) = steps.next().and_then(|step| codec.pack(step))
+            {
+                buffer[length..][..size_of::<u64>()].copy_from_slice(&word.to_le_bytes());
+                (length, taken) = (length + bytes, taken + 1);
+            }
+            self.bytes.extend_from_slice(&buffer[..length]);
+        }
+        (self.codec, self.events) = (codec, self.events + taken as u64);
+        taken
+    }
+
+    /// The depth that the next entry is expected to have.
+    pub fn depth(&self) -> u32 {
+        self.codec.depth
     }
 
     /// Appends any event.

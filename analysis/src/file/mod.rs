@@ -30,7 +30,7 @@ pub(crate) mod wire;
 mod writer;
 
 pub use chunk::VERSION;
-pub use event::{Event, FunctionId, Place};
+pub use event::{Event, FunctionId, Place, Step};
 pub use lane::Lane;
 pub use metadata::{Ending, Function, Header, Module, ModuleId, Pause, Status};
 pub use values::{decode_values, encode_values};

@@ -20,9 +20,9 @@ impl Ring<'_> {
     #[inline(always)]
     pub fn try_write<L: LocalAtomics>(self, header: Cell, payload: &[Cell]) -> bool {
         let start = self.state.head.load(Relaxed);
-        let end = start + 1 + payload.len() as u64;
-        let fits = end <= self.state.limit.load(Relaxed) && payload.len() < MAX_RECORD_CELLS;
-        if !fits || !compare_and_set::<L>(&self.state.head, start, end) {
+        let last = start + payload.len() as u64;
+        let fits = last < self.state.limit.load(Relaxed) && payload.len() < MAX_RECORD_CELLS;
+        if !fits || !compare_and_set::<L>(&self.state.head, start, last + 1) {
             return false;
         }
         // The header goes last, so that a reader that sees it has the whole record.
