@@ -119,11 +119,11 @@ pub fn leave<O: Observer>(
     value: ReturnValue,
 ) {
     let ending = Ending { time: observer.now(), end: End::Return, value };
-    loop {
+    // An interrupt's call can have the slot of an abandoned one, but not its return address too.
+    let link = |frame: &Frame<_>| (frame.slot(), frame.return_address());
+    let chain = top.last().map(|frame| (slot, frame.return_address()));
+    while top.last().is_some_and(|frame| Some(link(frame)) == chain) {
         top = end_one(observer, top, ending);
-        if top.last().is_none_or(|frame| frame.slot() != slot) {
-            return;
-        }
     }
 }
 

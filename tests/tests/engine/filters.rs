@@ -40,8 +40,8 @@ fn pruned(calls: Vec<Span>, Wishes { limits, marks, declines }: Wishes) -> Vec<S
         each(calls, &|call| if declines[call.function] { call.callees } else { vec![call] });
     let calls = outermost(calls, &|call| !has(call, Marks::NOT_ROOT));
     let calls = levels(calls, limits.max_graph_depth);
-    let calls = keep(calls, |call| !has(call, Marks::NOT_TARGET) || !call.callees.is_empty());
-    keep(calls, |call| call.duration >= limits.threshold.0)
+    let calls = keep(calls, |call| call.duration >= limits.threshold.0);
+    keep(calls, |call| !has(call, Marks::NOT_TARGET) || !call.callees.is_empty())
 }
 
 /// Runs `tree` for a user with `wishes`: alone, and then beside a user who wants everything.
