@@ -21,7 +21,7 @@
  * signal handler, leaves errno alone, and returns 1 if there is a recorder and
  * it has done what was asked, or else 0. */
 
-#define FGRAPH_FUNCTION_ static __inline__ __attribute__((__unused__)) FGRAPH_INLINE_
+#define FGRAPH_FUNCTION_ static __inline__ FGRAPH_INLINE_
 
 FGRAPH_FUNCTION_ int fgraph_request_(unsigned request)
 {

@@ -89,7 +89,7 @@ pub fn snapshot() -> bool {
 /// let (sum, tree) = fgraph::call_tree(|| app::eval("1+2"))?;
 /// assert_eq!(sum, 3);
 /// assert_eq!(tree.count("lex"), 3);
-/// assert!(tree.to_string().starts_with("app::eval\n  app::parse\n"));
+/// assert_eq!(tree.to_string(), "app::eval\n  app::lex\n  app::lex\n  app::lex\n");
 /// # Ok::<(), fgraph::CallTreeError>(())
 /// ```
 ///

@@ -95,6 +95,7 @@ impl RecordingOptions {
             None => (Program::find(&self.command[0])?, None, None),
         };
         program.check()?;
+        program.check_runtime(fgraph_recorder::RUNTIME_EDITION)?;
         let extras = self.extras.check(&mut program, self.filters.patterns.allow_unmatched)?;
         // A shell or a host of plugins has no sites, and yet may come to run code that has.
         let may_find_sites =

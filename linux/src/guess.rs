@@ -58,8 +58,8 @@ pub fn by_address(
     // Whoever is jumped to overwrites the outermost abandoned slot with its next call. If that is
     // intact, this is rather a stack inside one of the task's frames.
     let outermost = task.stack().top().frames().get(depth).filter(|frame| task.spans(frame.slot()));
-    // SAFETY: it has just been probed.
     let is_alive = |frame: &Frame<Notes>| {
+        // SAFETY: it has just been probed.
         sys::is_readable(frame.slot().0) && unsafe { is_intact(frame.slot(), frame) }
     };
     if thread.jumped_at().is_none()

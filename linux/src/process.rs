@@ -84,8 +84,8 @@ impl Process {
         }
         if let Some(key) = self.exit_key.checked_sub(1) {
             local.mute_all();
-            // SAFETY: the key is one of the first, for which the C library does not allocate.
             keeping_vector_state(&mut || {
+                // SAFETY: the key is one of the first, for which the C library does not allocate.
                 _ = unsafe { libc::pthread_setspecific(key, core::ptr::dangling()) }
             });
             local.unmute();

@@ -20,6 +20,8 @@ use crate::{gate, interpose, markers, patch, sys};
 #[unsafe(link_section = ".init_array")]
 static CONSTRUCTOR: unsafe extern "C" fn(c_int, *const *const c_char, *const *const c_char) = start;
 
+/// A statically linked program comes here from `static/glue.c`.
+#[unsafe(export_name = "fgraph_start")]
 unsafe extern "C" fn start(
     _: c_int,
     arguments: *const *const c_char,

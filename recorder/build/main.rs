@@ -3,6 +3,7 @@
 //! The runtime runs between a program's instructions, so its flags are fixed here, whatever the
 //! profile and the flags of the build that it is part of. The result is then checked.
 
+mod linkable;
 mod sources;
 mod traced_path;
 
@@ -58,7 +59,9 @@ fn main() {
 
     let mut hasher = DefaultHasher::new();
     bytes.hash(&mut hasher);
-    println!("cargo::rustc-env=FGRAPH_RUNTIME_HASH={:016x}", hasher.finish());
+    let hash = format!("{:016x}", hasher.finish());
+    println!("cargo::rustc-env=FGRAPH_RUNTIME_HASH={hash}");
+    linkable::make(&archive, &runtime.join("static"), &hash, &out);
 }
 
 /// Settles the versions of the dependencies, without the network if it can: those of our lock
@@ -97,7 +100,7 @@ fn compile(workspace: &Path, out: &Path) -> PathBuf {
 
 /// rustc would export only what is written in Rust, so the C compiler does the linking.
 fn link(archive: &Path, exports: &Path, library: &Path) {
-    run(Command::new(env::var_os("RUSTC_LINKER").unwrap_or_else(|| "cc".into()))
+    run(linker()
         .args(["-shared", "-nostartfiles", "-Wl,--undefined=prepare_ftrace_return"])
         .arg("-Wl,--gc-sections,--eh-frame-hdr,--build-id,--strip-debug,-Bsymbolic-functions")
         .arg("-Wl,-z,now,-z,initfirst,-z,nodelete,-z,noexecstack,-z,defs")
@@ -109,6 +112,10 @@ fn link(archive: &Path, exports: &Path, library: &Path) {
         ])
         .args([archive, Path::new("-o"), library])
         .args(["-Wl,--as-needed", "-ldl", "-lpthread"]));
+}
+
+fn linker() -> Command {
+    Command::new(env::var_os("RUSTC_LINKER").unwrap_or_else(|| "cc".into()))
 }
 
 /// Cargo, without the user's flags and wrappers, which could add instrumentation.

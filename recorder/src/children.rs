@@ -55,6 +55,7 @@ pub fn join(program: &mut Command) {
 
 fn preload(program: &mut Command, [session, runtime]: [OsString; 2]) {
     program.env(SESSION_VARIABLE, session).env("LD_PRELOAD", before(runtime, "LD_PRELOAD"));
+    program.env("FGRAPH_RUNTIME", crate::RUNTIME_EDITION);
 }
 
 impl Children {

@@ -7,6 +7,7 @@
 //!
 //! One thread does everything, in the loop of `recorder.rs`.
 
+mod cache;
 mod catalog;
 mod children;
 mod clock;
@@ -17,6 +18,7 @@ mod extras;
 mod flight;
 mod known;
 mod lanes;
+mod linkable;
 mod recorder;
 mod runtime;
 mod segment;
@@ -36,6 +38,7 @@ use std::ffi::OsString;
 use std::num::NonZeroUsize;
 use std::process::Command;
 
+pub use cache::unpack;
 pub use children::join;
 pub use destination::Destination;
 pub use extras::Extras;
@@ -43,6 +46,7 @@ use fgraph_analysis::file::Status;
 use fgraph_core::Nanos;
 use fgraph_symbols::FunctionFilters;
 use fgraph_values::Requests;
+pub use linkable::{RUNTIME_EDITION, static_link_flags};
 pub use recorder::record;
 
 /// What to record.

@@ -5,6 +5,7 @@ mod completions;
 mod ctl;
 mod diff;
 mod export;
+mod flags;
 mod graph;
 mod import;
 mod info;
@@ -33,6 +34,7 @@ pub enum Command {
     Export(export::Options),
     Info(info::Options),
     List(list::Options),
+    Flags(flags::Options),
     Import(import::Options),
     Symbols(symbols::Options),
     Completions(completions::Options),
@@ -54,6 +56,7 @@ impl Command {
             Self::Export(options) => export::run(options),
             Self::Info(options) => info::run(options),
             Self::List(options) => list::run(options),
+            Self::Flags(options) => flags::run(options),
             Self::Import(options) => import::run(options),
             Self::Symbols(options) => symbols::run(options),
             Self::Completions(options) => completions::run(options),

@@ -99,7 +99,17 @@ impl Image {
 
     /// Whether it was built with `-finstrument-functions`, and so reports its calls without sites.
     pub fn uses_profile_hooks(&self) -> bool {
-        self.imports_any(&[PROFILE_HOOK])
+        let calls_own_hook = || {
+            let hook = Hook::find(&self.file, &[PROFILE_HOOK.as_bytes()]);
+            self.file.code().into_iter().any(|code| hook.calls(code).next().is_some())
+        };
+        self.imports_any(&[PROFILE_HOOK]) || self.linked_runtime().is_some() && calls_own_hook()
+    }
+
+    /// Which runtime is linked into it, if any: see `linux/static/glue.c`.
+    pub(crate) fn linked_runtime(&self) -> Option<&[u8]> {
+        let text = self.file.region(self.file.section("fgraph_runtime")?).bytes;
+        text.strip_prefix(b"FGRAPH_RUNTIME=")?.strip_suffix(b"\0")
     }
 
     /// Whether any of its functions can be traced.

@@ -108,6 +108,16 @@ impl Program {
         }
     }
 
+    /// Checks that any runtime that it has linked in is of this `edition`.
+    pub fn check_runtime(&self, edition: &str) -> Result<(), Untraceable> {
+        match self.images.first().and_then(Image::linked_runtime) {
+            Some(linked) if linked != edition.as_bytes() => {
+                Err(Untraceable::OtherRuntime(self.binary.clone()))
+            }
+            _ => Ok(()),
+        }
+    }
+
     /// Whether it, or a library that it starts with, has functions that can be traced.
     pub fn has_sites(&self) -> bool {
         self.images.iter().any(Image::is_traceable)

@@ -24,10 +24,22 @@ pub enum Untraceable {
     #[error(transparent)]
     Image(#[from] ImageError),
     #[error(
-        "{} is statically linked, so the tracer cannot be loaded into it; link it without -static",
+        "{} is statically linked, so the tracer cannot be loaded into it; add \
+         $(fgraph flags --static) to its link command, or link it without -static",
         .0.display()
     )]
     Static(PathBuf),
+    #[error(
+        "{} has the tracer of another fgraph linked in; link it again with $(fgraph flags --static)",
+        .0.display()
+    )]
+    OtherRuntime(PathBuf),
+    #[error(
+        "{} has the tracer linked in, but is not statically linked; add -static to its link \
+         command, or take --static out of $(fgraph flags)",
+        .0.display()
+    )]
+    NeedlessRuntime(PathBuf),
     #[error(
         "{} is loaded by {}, and fgraph needs glibc's loader; build it against glibc",
         path.display(), loader.display()
@@ -90,12 +102,14 @@ impl Untraceable {
 /// Checks that the tracer can be loaded into `executable`, and can work there.
 pub(super) fn check(executable: &Image, libraries: &[Image]) -> Result<(), Untraceable> {
     let path = executable.path().to_owned();
+    let has_runtime = executable.linked_runtime().is_some();
     match executable.elf().interpreter().map(|loader| Path::new(OsStr::from_bytes(loader))) {
         Some(loader) if !is_glibc_loader(loader) => {
             return Err(Untraceable::NotGlibc { path, loader: loader.into() });
         }
+        Some(_) if has_runtime => return Err(Untraceable::NeedlessRuntime(path)),
         // The loader itself can be run, with a program as its argument.
-        None if !is_glibc_loader(&path) => return Err(Untraceable::Static(path)),
+        None if !is_glibc_loader(&path) && !has_runtime => return Err(Untraceable::Static(path)),
         _ => {}
     }
     if let Some(privilege) = privilege(&path) {

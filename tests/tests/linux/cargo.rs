@@ -172,3 +172,29 @@ fn a_wrong_command_line_is_refused_before_anything_is_built() {
     }
     project.shell("test ! -e target");
 }
+
+#[test]
+fn the_manuals_test_of_a_call_tree_passes_under_fgraph_and_says_why_it_fails_without() {
+    let (project, root) = (Project::new(), fgraph_tests::workspace());
+    let page = fs::read_to_string(root.join("docs/inside.md")).unwrap();
+    let test = page.split("```").find_map(|block| block.strip_prefix("rust\n#[test]")).unwrap();
+    let manifest = format!(
+        "[workspace]\n[package]\nname = 'app'\nedition = '2024'\n\
+         [dev-dependencies]\nfgraph = {{ path = '{}/cli', default-features = false }}",
+        root.display()
+    );
+    project.shell("rm -r ./* .cargo; mkdir src tests");
+    project.append("Cargo.toml", &manifest);
+    project.append("tests/calls.rs", &format!("#[test]{test}"));
+    project.append(
+        "src/lib.rs",
+        "fn lex(token: char) -> u32 { token.to_digit(10).unwrap_or(0) }
+         pub fn eval(text: &str) -> u32 { text.chars().map(lex).sum() }",
+    );
+    for options in ["", "--start-off "] {
+        let outcome = project.expect(0, &format!("cargo {options}test --offline --test calls"));
+        assert!(outcome.stdout.contains("1 passed"), "{outcome:?}");
+    }
+    let unrecorded = project.shell("$(find target -type f -executable -name 'calls-*') 2>&1 || :");
+    assert!(unrecorded.contains("run it with `fgraph cargo test`"), "{unrecorded}");
+}

@@ -12,10 +12,12 @@ include!(concat!(env!("OUT_DIR"), "/cases.rs"));
 struct Case<'a> {
     file: &'a str,
     header: Header,
+    /// For the compiler, besides those in the header.
+    flags: &'a [&'a str],
 }
 
 fn check(file: &str) {
-    let case = Case { file, header: Header::read(file) };
+    let case = Case { file, header: Header::read(file), flags: &[] };
     let (plain, modes) =
         if file.ends_with(".rs") { (RUST_PLAIN, RUST_MODES) } else { (C_PLAIN, C_MODES) };
     let (program, arguments) = case.build(plain);
@@ -40,13 +42,22 @@ fn check(file: &str) {
     assert!(is_right, "{}", case.header.words("what").join(" "));
 }
 
+/// All that is wrong with one case, when it is built in `mode` with more `flags`.
+pub fn check_with(file: &str, mode: Mode, flags: &[&str]) -> Vec<String> {
+    let case = Case { file, header: Header::read(file), flags };
+    let (program, arguments) = case.build(mode);
+    let untraced = run(Sandbox::new().command(program).args(arguments));
+    assert_eq!(untraced.status, case.header.status(), "{file} without a tracer: {untraced:?}");
+    case.faults(mode, &[], &untraced)
+}
+
 impl Case<'_> {
     /// The program and its arguments.
     fn build(&self, mode: Mode) -> (PathBuf, Vec<String>) {
         let libraries =
             |key| self.header.words(key).into_iter().map(|name| mode.build_library(name));
         let linked: Vec<_> = libraries("linked").collect();
-        let mut flags = self.header.words("flags");
+        let mut flags = [&self.header.words("flags"), self.flags].concat();
         flags.extend(linked.iter().flat_map(|library| ["-Wl,--no-as-needed", library]));
         (mode.build(&format!("cases/{}", self.file), &flags), libraries("plugins").collect())
     }

@@ -1,6 +1,7 @@
 //! The `fgraph` command on real programs, from real compilers. See `programs/README.md`.
 
 mod build;
+mod building;
 mod cargo;
 mod cases;
 mod command;

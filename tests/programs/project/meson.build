@@ -1,0 +1,2 @@
+project('prog', 'c', 'cpp')
+executable('prog', 'prog.c')
