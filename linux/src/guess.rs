@@ -79,6 +79,12 @@ fn depth_without(task: &Task, dead: impl Fn(&Frame<Notes>) -> bool) -> usize {
     filled.take_while(|(_, frame)| dead(frame)).last().map_or(frames.len(), |(index, _)| index)
 }
 
+/// Whether `slot` is on the thread's stack that begins at `base`.
+pub fn is_under(slot: SlotAddress, base: SlotAddress) -> bool {
+    const USUAL_STACK: usize = 8 << 20;
+    base.0.wrapping_sub(slot.0) < USUAL_STACK && is_unbroken(slot, base)
+}
+
 /// Whether no guard page lies between two addresses.
 fn is_unbroken(from: SlotAddress, to: SlotAddress) -> bool {
     (from.0..to.0).step_by(PAGE).all(sys::is_readable)

@@ -34,6 +34,13 @@ pub struct Finding {
     pub basis: Basis,
 }
 
+impl Finding {
+    /// All of the task's frames are alive.
+    fn on_top(task: &'static Task, basis: Basis) -> Self {
+        Self { task, depth: task.stack().top().depth(), basis }
+    }
+}
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Basis {
     /// The event is on the task's own stack.
@@ -68,15 +75,15 @@ impl Process {
 
     fn search(&mut self, thread: &Thread, origin: Origin, is_new_call: bool) -> Option<Finding> {
         let current = Local::get().task.get().inspect(|task| task.catch_up());
+        let calm = current.filter(|_| thread.jumped_at().is_none());
+        // Beyond a full shadow stack there is no frame to find, and a great many to look through.
+        if let Some(task) = calm.filter(|task| task.is_overrun_by(origin.slot)) {
+            return Some(Finding::on_top(task, Basis::Stack));
+        }
         let mut walk = Walk::new(origin);
         // Slots that may be frames' after all: stacks inside a stack hide it from its own slots.
         let mut strays = ArrayVec::<Origin, 16>::new();
-        let is_calm = thread.jumped_at().is_none();
-        // Beyond a full shadow stack there is no frame to find, and a great many to look through.
-        if let Some(task) = current.filter(|task| is_calm && task.is_overrun_by(origin.slot)) {
-            return Some(Finding { task, depth: task.stack().top().depth(), basis: Basis::Stack });
-        }
-        let stop = loop {
+        loop {
             let Origin { slot, holds, .. } = walk.at;
             let is_hijacked = edges::is_stub(holds);
             if is_hijacked || self.has_reported_calls && !(is_new_call && walk.steps == 0) {
@@ -84,56 +91,60 @@ impl Process {
                 if let Some((task, depth)) =
                     tasks.find_map(|task| Some((task, task.depth_of(slot, holds)?)))
                 {
-                    return Some(Finding {
-                        task,
-                        depth: innermost_of(&strays, task).unwrap_or(depth),
-                        basis: basis_of(&walk),
-                    });
+                    let depth = innermost_of(&strays, task).unwrap_or(depth);
+                    return Some(Finding { task, depth, basis: basis_of(&walk) });
                 }
                 if is_hijacked || walk.steps < strays.capacity() / 2 {
                     _ = strays.try_push(walk.at);
                 }
             }
             if walk.steps >= LONG_WALK
-                && let Some(task) = current.filter(|task| task.spans(slot) && is_calm)
+                && let Some(task) = calm.filter(|task| task.spans(slot))
                 && task.stack().top().innermost().is_none_or(|frame| frame.slot() > slot)
             {
-                return Some(Finding {
-                    task,
-                    depth: task.stack().top().depth(),
-                    basis: basis_of(&walk),
-                });
+                return Some(Finding::on_top(task, basis_of(&walk)));
             }
-            if let Err(stop) = walk.step(&mut self.modules) {
-                break stop;
+            match walk.step(&mut self.modules) {
+                Ok(()) => {}
+                Err(Stop::InRuntime) => {
+                    return Some(Finding::on_top(current?, Basis::SignalInRuntime));
+                }
+                Err(stop) => return self.identify_stack(thread, &walk, stop, &strays),
             }
-        };
-        let base = walk.at.slot;
-        let is_thread = stop == Stop::ThreadStart || self.is_initial_stack(base);
-        if stop == Stop::InRuntime {
-            let task = current?;
-            return Some(Finding {
-                task,
-                depth: task.stack().top().depth(),
-                basis: Basis::SignalInRuntime,
-            });
         }
+    }
+
+    /// Finds or makes the task of a stack by where its `walk` has stopped.
+    fn identify_stack(
+        &mut self,
+        thread: &Thread,
+        walk: &Walk,
+        stop: Stop,
+        strays: &[Origin],
+    ) -> Option<Finding> {
+        let mut base = walk.at.slot;
+        let mut is_thread = stop == Stop::ThreadStart || self.is_initial_stack(base);
         if let Some(task) = self.tasks.based_at(base) {
-            let depth = innermost_of(&strays, task);
+            let depth = innermost_of(strays, task);
             let is_same_thread =
                 task.runner.get().is_some_and(|(_, tid)| tid.get() == thread.tid.load(Relaxed));
             let starts_over =
                 if is_thread { !is_same_thread } else { walk.steps == 0 && !walk.crossed_signal };
-            let basis = if depth.is_none() && starts_over { Basis::Start } else { basis_of(&walk) };
+            let basis = if depth.is_none() && starts_over { Basis::Start } else { basis_of(walk) };
             task.extend_to(base);
             return Some(Finding { task, depth: depth.unwrap_or(0), basis });
         }
         let mut basis = if walk.crossed_signal { Basis::Signal } else { Basis::Start };
         if stop == Stop::Blind && !is_thread {
-            match guess::by_address(&self.tasks, current, thread, &walk) {
+            match guess::by_address(&self.tasks, Local::get().task.get(), thread, walk) {
                 Ok(finding) => return Some(finding),
                 Err(guess::NewStack { doubtful: true }) => basis = Basis::DoubtfulStart,
                 Err(guess::NewStack { doubtful: false }) => {}
+            }
+            // The main thread's first event must not make a second task of part of its stack.
+            let initial = SlotAddress(self.initial_rsp);
+            if self.tasks.based_at(initial).is_none() && guess::is_under(base, initial) {
+                (base, is_thread) = (initial, true);
             }
         }
         let task = self.tasks.create(base)?;

@@ -79,7 +79,8 @@ fn enter_slowly(process: &mut Process, registers: &Registers) -> Option<()> {
     let place =
         process.locate(Origin { slot, holds: return_address, frame_pointer }, is_new_frame)?;
     place.teach(edge, slot);
-    if !matches!(rule, Rule::Step(_)) {
+    // A search may find a copy of the return address, which can be on a neighbouring stack.
+    if !matches!(rule, Rule::Step(_)) && !place.task.is_thread.get() {
         place.admit_doubt();
     }
     begin(place.output, edge, place.task, slot, registers);
