@@ -17,6 +17,7 @@ mod registers;
 pub mod site;
 pub mod stubs;
 mod switch;
+pub mod thunk;
 mod trampolines;
 
 pub use cpu::Cpu;

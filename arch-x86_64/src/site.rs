@@ -17,7 +17,7 @@ pub enum Instruction {
     Call,
     /// `call [rip + displacement]`, as position-independent code calls a hook. Six bytes.
     IndirectCall,
-    /// `jmp thunk`: see [`thunk`].
+    /// `jmp thunk`: see [`Thunk`](crate::thunk::Thunk).
     Jump,
     /// A [`Call`](Self::Call) or a [`Jump`](Self::Jump) switched off: `test eax, immediate`.
     IdleCall,
@@ -82,19 +82,5 @@ pub fn far_jump(target: CodeAddress) -> [u8; 16] {
     let mut bytes = [0xcc; 16];
     bytes[..6].copy_from_slice(&[0xff, 0x25, 2, 0, 0, 0]);
     bytes[8..].copy_from_slice(&target.0.to_le_bytes());
-    bytes
-}
-
-/// The size of a [`thunk`].
-pub const THUNK_SIZE: usize = 32;
-
-/// The bytes that a site ending at `end` can jump to, instead of calling `hook`. They leave the
-/// stack as the call would, but the CPU expects no return: see [`stubs`](crate::stubs).
-pub fn thunk(end: CodeAddress, hook: CodeAddress) -> [u8; THUNK_SIZE] {
-    let mut bytes = [0xcc; THUNK_SIZE];
-    // push [rip + 10]; jmp [rip + 12]
-    bytes[..12].copy_from_slice(&[0xff, 0x35, 10, 0, 0, 0, 0xff, 0x25, 12, 0, 0, 0]);
-    bytes[16..24].copy_from_slice(&end.0.to_le_bytes());
-    bytes[24..].copy_from_slice(&hook.0.to_le_bytes());
     bytes
 }

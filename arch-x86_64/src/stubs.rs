@@ -56,7 +56,7 @@ pub enum Entered {
 
 /// As [`bind_engine!`](crate::bind_engine), for an engine with [`Shortcuts`] that plants stubs. For
 /// stub `i` it plants `handler + i * STUB_SIZE`. There is one more hook, `fentry_by_jump`, for
-/// [`site::thunk`](crate::site::thunk)s.
+/// [`Thunk`](crate::thunk::Thunk)s, which do their own rejecting.
 ///
 /// `rejecting` is two pieces of assembly that run with the slot in rsi and with rax free, before
 /// anything else is saved. The first may jump to `2b`, where the second rejects the call unless it
@@ -74,7 +74,7 @@ macro_rules! bind_engine_with_stubs {
                 "return_stubs + 4",
                 "",
                 "lea rsp, [rsp + 8]\n.cfi_def_cfa_offset 0\njmp [rsp - 8]",
-                $reject
+                []
             ),
             $crate::begin_function!("ftrace_graph_caller"),
             ".cfi_adjust_cfa_offset 16",

@@ -7,12 +7,14 @@
 use core::ops::Range;
 
 use arrayvec::ArrayVec;
-use fgraph_arch_x86_64::site::{self, THUNK_SIZE};
+use fgraph_arch_x86_64::site;
+use fgraph_arch_x86_64::thunk::Thunk;
 use fgraph_core::CodeAddress;
 use fgraph_session::{Hook, Site};
 
 use crate::modules::Module;
 use crate::sys::{self, PAGE};
+use crate::thread::Local;
 use crate::walk::Probe;
 
 const MAX_ISLANDS: usize = 1 << 13;
@@ -67,13 +69,13 @@ impl Island {
         module: &Module,
         sites: impl Iterator<Item = Site>,
     ) -> Option<Self> {
-        let size = (Hook::ALL.len() + module.sites.len()) * THUNK_SIZE;
+        let size = (Hook::ALL.len() + module.sites.len()) * Thunk::SIZE;
         let start = islands.claim(module, Purpose::Sites, size)?.start;
         // SAFETY: the memory is ours and large enough.
         let entries = unsafe {
             core::slice::from_raw_parts_mut(
-                core::ptr::with_exposed_provenance_mut::<[u8; THUNK_SIZE]>(start),
-                size / THUNK_SIZE,
+                core::ptr::with_exposed_provenance_mut::<[u8; Thunk::SIZE]>(start),
+                size / Thunk::SIZE,
             )
         };
         let (jumps, thunks) = entries.split_at_mut(Hook::ALL.len());
@@ -81,10 +83,12 @@ impl Island {
             let jump = site::far_jump(address_of(hook));
             entry[..jump.len()].copy_from_slice(&jump);
         }
+        let (hook, rejected) = (address_of(Hook::FentryByJump), Local::muted_range_offsets());
         for (entry, site) in
             thunks.iter_mut().zip(sites).filter(|(_, site)| site.hook == Hook::FentryByJump)
         {
-            *entry = site::thunk(CodeAddress(module.bias + site.end), address_of(site.hook));
+            let thunk = Thunk { end: CodeAddress(module.bias + site.end), hook, rejected };
+            *entry = thunk.assemble(CodeAddress(entry.as_ptr().addr()))?;
         }
         // SAFETY: nothing is written to it again.
         unsafe { sys::protect(start..start + size, libc::PROT_READ | libc::PROT_EXEC) }
@@ -94,7 +98,7 @@ impl Island {
     /// Where the module's site number `site` goes, to reach `hook`.
     pub fn way_in(&self, hook: Hook, site: usize) -> CodeAddress {
         let index = if hook == Hook::FentryByJump { Hook::ALL.len() + site } else { hook as usize };
-        CodeAddress(self.0 + index * THUNK_SIZE)
+        CodeAddress(self.0 + index * Thunk::SIZE)
     }
 }
 
@@ -111,15 +115,15 @@ fn map_near(module: &Module, size: usize) -> Option<usize> {
 
 /// If `instruction` is on an island: an instruction outside at which the stack is as it is there.
 pub fn beyond(instruction: CodeAddress) -> Option<CodeAddress> {
-    let entry = instruction.0 & !(THUNK_SIZE - 1);
+    let entry = instruction.0 & !(Thunk::SIZE - 1);
     let mut probe = Probe::new(0);
-    let [_, hook, end, thunk_hook] =
-        [0, 8, 16, 24].map(|offset| probe.read(entry + offset).map(CodeAddress));
+    let [hook, end, thunk_hook] = [8, Thunk::END_AT, Thunk::HOOK_AT]
+        .map(|offset| probe.read(entry + offset).map(CodeAddress));
     if thunk_hook != Some(address_of(Hook::FentryByJump)) {
         return hook.filter(|hook| Hook::ALL.map(address_of).contains(hook));
     }
     // Before its push a thunk is as good as the function, and after it as the hook.
-    if instruction.0 == entry { end } else { thunk_hook }
+    if instruction.0 == entry + Thunk::PUSHED_AT { thunk_hook } else { end }
 }
 
 /// Below this, null pointers with offsets must go on faulting.

@@ -2,6 +2,7 @@
 
 use core::arch::{asm, global_asm};
 use core::cell::{Cell, UnsafeCell};
+use core::mem::offset_of;
 use core::ptr;
 use core::sync::atomic::Ordering::Relaxed;
 use core::sync::atomic::{AtomicPtr, AtomicU32, AtomicU64, AtomicUsize};
@@ -76,7 +77,7 @@ global_asm!(
     ".popsection",
     size = const size_of::<Local>(),
     wiped = sym WIPED_ON_FORK,
-    threads = const core::mem::offset_of!(WipedOnFork, threads),
+    threads = const offset_of!(WipedOnFork, threads),
 );
 
 impl Local {
@@ -94,6 +95,17 @@ impl Local {
             );
             &*local
         }
+    }
+
+    /// The offsets from fs of `muted_from` and `muted_to`, which are the same in every thread.
+    pub fn muted_range_offsets() -> [i32; 2] {
+        let local: isize;
+        // SAFETY: it only reads the offset that the loader has worked out.
+        unsafe {
+            asm!("mov {}, [rip + fgraph_local@GOTTPOFF]", out(reg) local, options(nostack, pure, nomem))
+        };
+        [offset_of!(Self, muted_from), offset_of!(Self, muted_to)]
+            .map(|field| local as i32 + field as i32)
     }
 
     #[inline(always)]

@@ -34,6 +34,8 @@ use crate::{Destination, Filters, Outcome, Retention, Settings, switchboard};
 /// The recorder naps this long while records come, and twice as long each time that few do.
 const SHORTEST_NAP: Duration = Duration::from_micros(250);
 const LONGEST_NAP: Duration = Duration::from_millis(16);
+/// The throttle must catch a function soon after it turns hot.
+const LONGEST_THROTTLING_NAP: Duration = Duration::from_millis(1);
 const FEW_CELLS: usize = 1024;
 /// How often it looks for processes that have ended without being its children.
 const ROLL_INTERVAL: Duration = Duration::from_millis(10);
@@ -80,6 +82,7 @@ pub fn record(
         .ok();
     let runtime = Runtime::install()?;
     let command = children::command(&mut settings, &runtime, segment.id);
+    let longest_nap = if settings.throttle { LONGEST_THROTTLING_NAP } else { LONGEST_NAP };
     let mut recorder = Recorder::new(settings, destination, &segment, epoch)?;
     let mut children = Children::start(command, &signals)?;
 
@@ -102,7 +105,7 @@ pub fn record(
             );
             has_told = true;
         }
-        nap = if cells < FEW_CELLS { LONGEST_NAP.min(2 * nap) } else { SHORTEST_NAP };
+        nap = if cells < FEW_CELLS { longest_nap.min(2 * nap) } else { SHORTEST_NAP };
         if !children.are_done {
             segment::wait(&shared.doorbell, bell, nap);
         }
