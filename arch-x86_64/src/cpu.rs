@@ -34,4 +34,13 @@ impl LocalAtomics for Cpu {
         }
         true
     }
+
+    #[inline(always)]
+    fn fetch_add(word: &AtomicU64, mut amount: u64) -> u64 {
+        // SAFETY: as above.
+        unsafe {
+            asm!("xadd [{}], {}", in(reg) word.as_ptr(), inout(reg) amount, options(nostack));
+        }
+        amount
+    }
 }

@@ -32,4 +32,10 @@ pub trait LocalAtomics {
     fn compare_and_set(word: &AtomicU64, expected: u64, new: u64) -> bool {
         word.compare_exchange(expected, new, Ordering::Relaxed, Ordering::Relaxed).is_ok()
     }
+
+    /// Adds `amount` to `word`, and returns what it held. Other CPUs only read `word`.
+    #[inline(always)]
+    fn fetch_add(word: &AtomicU64, amount: u64) -> u64 {
+        word.fetch_add(amount, Ordering::Relaxed)
+    }
 }

@@ -92,7 +92,7 @@ impl Output {
         if self.ring.try_write::<Cpu>(header, payload) {
             return;
         }
-        // A signal at every instruction would otherwise get in first for ever.
+        // A signal at every instruction would otherwise take the room first, for ever.
         let undisturbed = |write: &dyn Fn() -> bool| {
             let mut written = false;
             gate::without_signals(|| written = write());

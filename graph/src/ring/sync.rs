@@ -17,3 +17,14 @@ pub fn compare_and_set<L: LocalAtomics>(word: &AtomicU64, expected: u64, new: u6
 pub fn compare_and_set<L: LocalAtomics>(word: &AtomicU64, expected: u64, new: u64) -> bool {
     word.compare_exchange(expected, new, Ordering::Relaxed, Ordering::Relaxed).is_ok()
 }
+
+#[cfg(not(loom))]
+#[inline(always)]
+pub fn fetch_add<L: LocalAtomics>(word: &AtomicU64, amount: u64) -> u64 {
+    L::fetch_add(word, amount)
+}
+
+#[cfg(loom)]
+pub fn fetch_add<L: LocalAtomics>(word: &AtomicU64, amount: u64) -> u64 {
+    word.fetch_add(amount, Ordering::Relaxed)
+}

@@ -1,8 +1,10 @@
+use core::hint::cold_path;
+
 use fgraph_core::record::{Cell, Kind};
 use fgraph_core::{LocalAtomics, Ticks};
 
 use super::sync::Ordering::{AcqRel, Acquire, Relaxed, Release};
-use super::sync::compare_and_set;
+use super::sync::{compare_and_set, fetch_add};
 use super::{EVICTING, LAP, MAX_RECORD_CELLS, Mode, Ring};
 
 /// An eviction frees one part in this many of the ring, so that few writes need one.
@@ -15,15 +17,21 @@ impl Ring<'_> {
         self.try_write::<L>(header, payload) || self.write_at_limit::<L>(mode, header, payload)
     }
 
-    /// Writes a record if it is known to fit, and no interrupt writes meanwhile. Otherwise does
-    /// nothing, and returns false.
+    /// Writes a record if it is known to fit. Otherwise does nothing, and returns false.
     #[inline(always)]
     pub fn try_write<L: LocalAtomics>(self, header: Cell, payload: &[Cell]) -> bool {
-        let start = self.state.head.load(Relaxed);
-        let last = start + payload.len() as u64;
-        let fits = last < self.state.limit.load(Relaxed) && payload.len() < MAX_RECORD_CELLS;
-        if !fits || !compare_and_set::<L>(&self.state.head, start, last + 1) {
+        if payload.len() >= MAX_RECORD_CELLS {
             return false;
+        }
+        // Reserving before asking is the faster way round.
+        let start = fetch_add::<L>(&self.state.head, 1 + payload.len() as u64);
+        let last = start + payload.len() as u64;
+        if last >= self.state.limit.load(Relaxed) {
+            cold_path();
+            // This fails if an interrupt has written after these cells, and so made room for them.
+            if compare_and_set::<L>(&self.state.head, last + 1, start) {
+                return false;
+            }
         }
         // The header goes last, so that a reader that sees it has the whole record.
         for (position, &cell) in (start + 1..).zip(payload) {
