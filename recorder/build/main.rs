@@ -17,10 +17,13 @@ const TARGET: &str = "x86_64-unknown-linux-gnu";
 const PROFILE: &str = r#"
 [profile.runtime]
 inherits = "release"
+opt-level = 3
 lto = "fat"
 codegen-units = 1
 panic = "abort"
 debug = false
+debug-assertions = false
+overflow-checks = false
 incremental = false
 strip = "none"
 "#;
