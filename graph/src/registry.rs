@@ -85,23 +85,36 @@ impl<C, const USERS: usize> Registry<C, USERS> {
         }
     }
 
+    /// The scope that a call made inside `frames` would have for `user`, if that is registered.
+    pub fn scope(&self, user: &GraphUser, frames: &[Frame<[UserNotes; USERS]>]) -> Option<Scope> {
+        let (user, innermost) = (self.find(user)?, frames.iter().rfind(|frame| !frame.is_empty()));
+        Some(
+            innermost
+                .and_then(|frame| user.watch(&frame.notes))
+                .map_or(Scope::OUTSIDE, Watch::scope),
+        )
+    }
+
     /// Has `user` keep the calls in `frames` that its filters may keep, and counts them: something
     /// that it records has happened inside them.
     pub fn keep_calls(&self, user: &GraphUser, frames: &[Frame<[UserNotes; USERS]>]) -> u32 {
-        let is_user = |seat: &Seat| core::ptr::eq(seat.user.load(Relaxed), user);
-        let Some((_, user)) = self.seats.iter().zip(self.seated()).find(|(seat, _)| is_user(seat))
-        else {
-            return 0;
-        };
+        let Some(user) = self.find(user) else { return 0 };
         tell_deferred(&user, frames);
         let live = frames.iter().filter(|frame| !frame.is_empty());
         let mut scopes = live.filter_map(|frame| user.watch(&frame.notes)).map(Watch::scope);
         scopes.rfind(|&scope| scope != Scope::MUTED).map_or(0, |scope| scope.0)
     }
 
-    #[inline]
+    fn find(&self, user: &GraphUser) -> Option<Seated> {
+        self.seated().find(|it| core::ptr::eq(self.seats[it.index].user.load(Relaxed), user))
+    }
+
+    /// An empty seat needs no notes: any that a frame has of it are of an earlier generation.
+    #[inline(always)]
     fn seated(&self) -> impl Iterator<Item = Seated> {
-        self.seats.iter().enumerate().map(|(index, seat)| seat.occupant(index))
+        let seats = self.seats.iter().enumerate();
+        let taken = seats.filter(|(_, seat)| !core::ptr::eq(seat.user.load(Relaxed), &STUB));
+        taken.map(|(index, seat)| seat.occupant(index))
     }
 }
 
@@ -147,7 +160,8 @@ impl<C: Clock, const USERS: usize> Observer for Registry<C, USERS> {
 
     #[inline]
     fn admit(&self, call: &Call, parent: Option<&Self::Notes>, notes: &Self::Notes) -> bool {
-        self.seated().zip(notes).fold(false, |needed, (user, mine)| {
+        self.seated().fold(false, |needed, user| {
+            let mine = &notes[user.index];
             let scope =
                 parent.and_then(|notes| user.watch(notes)).map_or(Scope::OUTSIDE, Watch::scope);
             mine.generation.store(user.generation, Relaxed);

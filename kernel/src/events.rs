@@ -11,6 +11,7 @@ use fgraph_kernel_format::{BYTES_PER_CELL, MAX_TEXT, TEXT_CELLS, pack};
 
 use crate::cpu::Cpu;
 use crate::engine::REGISTRY;
+use crate::filter::GLOBAL;
 use crate::recorder::{self, GRAPH, IS_RECORDING};
 use crate::tasks::untraced;
 
@@ -62,11 +63,13 @@ fn when(is_on: &AtomicBool, record: impl FnOnce()) {
     }
 }
 
-/// Runs `record`, unless nothing that the running code does would be traced.
+/// Runs `record`, unless the graph would leave out a call made here, whatever its name.
 #[inline(always)]
-pub fn when_recording(record: impl FnOnce()) {
+pub fn when_in_graph(record: impl FnOnce()) {
     when(&IS_RECORDING, || {
-        if Cpu::current().and_then(Cpu::task).is_some_and(|task| !task.is_hushed()) {
+        let Some(task) = Cpu::current().and_then(Cpu::task) else { return };
+        let scope = REGISTRY.scope(&GRAPH, task.calls.stack().top().frames());
+        if !task.is_hushed() && scope.is_none_or(|scope| GLOBAL.reaches(scope)) {
             record();
         }
     });

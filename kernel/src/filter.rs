@@ -4,7 +4,7 @@ use core::sync::atomic::Ordering::Relaxed;
 use core::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, AtomicUsize};
 
 use fgraph_core::{CodeAddress, Context, Ticks};
-use fgraph_graph::filter::{Limits, Marks};
+use fgraph_graph::filter::{Limits, Marks, Scope};
 use fgraph_kernel_format::task_number;
 
 use crate::cpu::Cpu;
@@ -29,6 +29,8 @@ pub struct Filter {
     /// Zero for no limit.
     pub max_graph_depth: AtomicU32,
     pub threshold: AtomicU64,
+    /// Whether `set_graph_function` names any function.
+    pub has_roots: AtomicBool,
     pub shows_interrupts: AtomicBool,
     pub counts_sleep: AtomicBool,
     /// The tasks to trace, and how many there are. None means all.
@@ -42,6 +44,7 @@ impl Filter {
             index,
             max_graph_depth: AtomicU32::new(0),
             threshold: AtomicU64::new(0),
+            has_roots: AtomicBool::new(false),
             shows_interrupts: AtomicBool::new(true),
             counts_sleep: AtomicBool::new(true),
             tasks: [const { AtomicU32::new(0) }; _],
@@ -88,6 +91,11 @@ impl Filter {
         let depth = self.max_graph_depth.load(Relaxed);
         let max_graph_depth = if depth == 0 { u32::MAX } else { depth };
         Limits { max_graph_depth, threshold: Ticks(self.threshold.load(Relaxed)) }
+    }
+
+    /// Whether the graph extends to what happens in `scope`.
+    pub fn reaches(&self, scope: Scope) -> bool {
+        !self.limits().silences(scope) && (scope != Scope::OUTSIDE || !self.has_roots.load(Relaxed))
     }
 
     /// Whether `set_ftrace_filter` and `set_ftrace_notrace` let the site's function pass.

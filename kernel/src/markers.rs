@@ -78,7 +78,7 @@ saving_trampoline!("fgraph_marker" => fire);
 /// The values are on the stack, and the hook returns to `nopl entry(%rip)`.
 extern "C" fn fire(registers: &mut Registers) {
     const NOPL_SIZE: usize = 7;
-    events::when_recording(|| {
+    events::when_in_graph(|| {
         let after = registers.rip.0 + NOPL_SIZE;
         // SAFETY: only a marker's code calls the hook.
         let (marker, words) = unsafe {

@@ -27,7 +27,7 @@ pub static TRACES_FUNCTIONS: AtomicBool = AtomicBool::new(false);
 pub static RECORDS_RESULTS: AtomicBool = AtomicBool::new(false);
 /// Whether a full ring drops its oldest records rather than the new one.
 pub static OVERWRITES: AtomicBool = AtomicBool::new(true);
-/// Whether a reader is going through the rings without taking anything, and needs them to stay.
+/// Whether a slow reader is going through the rings, and needs their oldest records to stay.
 pub static IS_HELD: AtomicBool = AtomicBool::new(false);
 
 pub static GRAPH: GraphUser = GraphUser::new(&Recorder);

@@ -130,7 +130,7 @@ pub unsafe fn init(host: Host, memory: *mut [u8]) -> Result<(), Error> {
 ///
 /// # Safety
 ///
-/// Call it once on each CPU but the first, with the interrupt descriptor table loaded and
+/// Call it on each other CPU before that runs a task, with its descriptor table loaded and
 /// [`Host::cpu`] working. From then on the CPU must report every task switch, and take interrupts.
 /// While a CPU runs kernel code but is not yet online, no setting may change.
 pub unsafe fn cpu_online() -> Result<(), Error> {

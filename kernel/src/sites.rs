@@ -190,7 +190,9 @@ impl Sites {
     #[inline(always)]
     fn entries(&self, address: CodeAddress) -> impl Iterator<Item = &'static AtomicU32> + use<> {
         const GOLDEN_RATIO: usize = 0x9e37_79b9_7f4a_7c15;
-        let (index, start) = (self.index, address.0.wrapping_mul(GOLDEN_RATIO) >> 32);
+        // The highest bits of the product are the ones that spread evenly.
+        let (index, hash) = (self.index, address.0.wrapping_mul(GOLDEN_RATIO) >> 32);
+        let start = (hash * index.len()) >> 32;
         (0..index.len()).map(move |step| &index[(start + step) & (index.len() - 1)])
     }
 }

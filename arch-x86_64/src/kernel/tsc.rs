@@ -14,11 +14,13 @@ const PIT_ONE_SHOT: u8 = 0b1011_0000;
 const GATE: u8 = 0x01;
 const SPEAKER: u8 = 0x02;
 const EXPIRED: u8 = 0x20;
-/// A port access takes far longer than 10 ns, so this many outlast the count.
-const MOST_POLLS: u32 = 1 << 20;
+/// A port access takes longer than 3 ns even in an emulator, so this many outlast the count.
+const MOST_POLLS: u32 = 1 << 22;
 /// A measurement is good enough when its doubt is less than one part in this many.
 const PRECISION: u64 = 500;
 const MOST_TRIES: usize = 30;
+/// So many tries that all fail say that there is no PIT.
+const MOST_FAILURES: usize = 4;
 
 /// Times the counter against channel 2 of the PIT, in 10 ms unless it is disturbed, as a virtual
 /// CPU on a busy host is. `None` if there is no PIT.
@@ -29,7 +31,10 @@ const MOST_TRIES: usize = 30;
 pub unsafe fn measure_tsc_hertz() -> Option<u64> {
     let _masked = Masked::interrupts();
     let mut shortest = None::<u64>;
-    for _ in 0..MOST_TRIES {
+    for tries in 0..MOST_TRIES {
+        if shortest.is_none() && tries == MOST_FAILURES {
+            break;
+        }
         // SAFETY: the caller's promise.
         let Some((ticks, doubt)) = (unsafe { time_count() }) else { continue };
         // A disturbance can only make a measurement longer.

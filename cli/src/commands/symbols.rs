@@ -1,5 +1,6 @@
 //! `fgraph symbols`: gives a kernel the names of its own functions.
 
+use std::collections::HashSet;
 use std::fs::OpenOptions;
 use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
@@ -7,7 +8,7 @@ use std::process::ExitCode;
 
 use anyhow::{Context, ensure};
 use fgraph_kernel_format::symbols::{self, SECTION, Symbol};
-use fgraph_symbols::{Image, Site, SiteKind};
+use fgraph_symbols::{Function, Image, Site, SiteKind, without_generics};
 use fgraph_values::Signature;
 
 use crate::terminal::printable;
@@ -33,7 +34,15 @@ pub fn run(Options { kernel }: Options) -> anyhow::Result<ExitCode> {
         format!("{path} has no section {SECTION}; INCLUDE fgraph.ld in its linker script")
     })?;
     let named = image.functions().filter(|function| !function.symbol.is_empty());
-    let named: Vec<_> = named.map(|it| (it, printable(&it.name()).into_owned())).collect();
+    // The generic arguments of functions that cannot be traced would take most of the room.
+    let traceable: HashSet<u64> = image.sites().iter().map(|site| site.function).collect();
+    let name = |function: &Function| match function.name() {
+        name if name.contains('<') && !traceable.contains(&function.address) => {
+            printable(&without_generics(&name)).into_owned()
+        }
+        name => printable(&name).into_owned(),
+    };
+    let named: Vec<_> = named.map(|function| (function, name(&function))).collect();
     ensure!(!named.is_empty(), "{path} has no symbols; run this before stripping it");
     // A function without a site can still be run in place of another.
     let made_up = named.iter().map(|(function, _)| Site {

@@ -65,6 +65,7 @@ pub fn end_of_interrupt() {
     write(END_OF_INTERRUPT, 0);
 }
 
+#[inline(never)]
 pub fn start_secondary() {
     write(COMMAND, ALL_BUT_SELF | INIT);
     write(COMMAND, ALL_BUT_SELF | STARTUP);

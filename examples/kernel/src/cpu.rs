@@ -44,6 +44,7 @@ pub fn clock() -> u64 {
     ticks.saturating_sub(LAG.load(Relaxed) * index().unwrap_or(0) as u64)
 }
 
+#[inline(never)]
 pub fn set_up(index: usize) {
     let gdt = &raw mut GDT;
     // SAFETY: the CPUs come here one after the other, and the first fills in the shared tables.

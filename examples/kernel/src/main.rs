@@ -36,6 +36,7 @@ extern "C" fn kernel_main(command_line: *const c_char) -> ! {
     console::start_log();
     cpu::set_up(0);
     trace::start();
+    shell::run_early(script(command_line as usize));
     apic::start_secondary();
     while !SECONDARY_IS_UP.load(SeqCst) {
         core::hint::spin_loop();
@@ -53,9 +54,13 @@ extern "C" fn secondary_main() -> ! {
 }
 
 fn init(command_line: usize) {
+    console::power_off(shell::run(script(command_line)));
+}
+
+fn script(command_line: usize) -> &'static str {
     // SAFETY: QEMU has left a string there, in memory that nothing else uses.
     let script = unsafe { CStr::from_ptr(command_line as *const c_char) };
-    console::power_off(shell::run(script.to_str().expect("the command line is text")));
+    script.to_str().expect("the command line is text")
 }
 
 #[panic_handler]

@@ -3,12 +3,21 @@
 use crate::actions::ACTIONS;
 use crate::trace;
 
-/// Runs each step of `script`: commands for the tracer, or `@action[:number]`. Steps are separated
-/// by `;`. Returns whether they all worked.
+/// Begins a step of commands that runs before the second CPU and the first task start.
+const EARLY: &str = "early ";
+
+pub fn run_early(script: &str) {
+    for commands in script.split(';').filter_map(|step| step.trim().strip_prefix(EARLY)) {
+        trace::command(commands).unwrap_or_else(|error| panic!("{error}"));
+    }
+}
+
+/// Runs each other step of `script`: commands for the tracer, or `@action[:number]`. Steps are
+/// separated by `;`. Returns whether they all worked.
 pub fn run(script: &str) -> bool {
     let mut all_worked = true;
-    for step in script.split(';') {
-        all_worked &= run_step(step.trim());
+    for step in script.split(';').map(str::trim).filter(|step| !step.starts_with(EARLY)) {
+        all_worked &= run_step(step);
     }
     all_worked
 }

@@ -4,7 +4,7 @@ use core::num::NonZeroU64;
 
 use fgraph_kernel_format::symbols::Symbol;
 
-use super::{matches_any, pattern};
+use super::{SETTINGS, matches_any, pattern};
 use crate::setup::Kernel;
 use crate::steering::original_of;
 use crate::{Error, modules};
@@ -68,6 +68,11 @@ fn alterable(kernel: &Kernel, pattern: &str) -> Result<Symbol<'static>, Error> {
 /// The one function that `pattern` matches. Its clones stand in for it only if it is gone.
 fn named(pattern: &str) -> Result<Symbol<'static>, Error> {
     pattern::check_patterns(pattern)?;
+    // The lock keeps modules in place, and lends its stack.
+    SETTINGS.with(|_| only_match(pattern))
+}
+
+fn only_match(pattern: &str) -> Result<Symbol<'static>, Error> {
     let matches = |it: &Symbol| matches_any(pattern, Some(it.name)) && !it.name.contains(".cold");
     let all = || modules::symbols().filter(matches);
     let mut whole = all().filter(|function| original_of(function.name).is_none());

@@ -32,6 +32,9 @@ pub const LISTS: [(&str, Marks, bool); 4] = [
     ("set_graph_notrace", Marks::NOTRACE, true),
 ];
 
+/// The place of `set_graph_function` in [`LISTS`].
+const GRAPH_FUNCTION: usize = 2;
+
 /// What a user is doing.
 pub enum Activity {
     /// There is no user.
@@ -97,6 +100,7 @@ impl Settings {
 
     /// Writes into each site what the lists of `filter` say about it.
     pub fn mark(&self, kernel: &Kernel, filter: &Filter) {
+        filter.has_roots.store(!self.lists[filter.index][GRAPH_FUNCTION].is_empty(), Relaxed);
         for site in kernel.sites.iter() {
             let name = symbol_name(site.address());
             let lists = self.lists[filter.index].iter().zip(LISTS);

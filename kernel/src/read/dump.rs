@@ -41,7 +41,7 @@ pub fn write(
     }
 
     let mut run = Run { first: None, cells: ArrayVec::new() };
-    merger.run(kernel, Taking::Records, &mut |stamp, event, record| {
+    merger.run_held(kernel, Taking::Records, &mut |stamp, event, record| {
         let is_elsewhere = |(it, _): (Stamp, _)| (it.cpu, it.task) != (stamp.cpu, stamp.task);
         if run.first.is_some_and(is_elsewhere)
             || run.cells.len() + record.payload.len() >= USUAL_CELLS

@@ -48,6 +48,8 @@ struct Cursor {
     end: usize,
     /// How many cells this reading has fetched.
     fetched: usize,
+    /// The ring's position when it began.
+    began_at: u64,
     bookmark: Bookmark,
     task: TaskId,
     /// Whether `task` is still true: no records have gone missing since it was stated.
@@ -73,6 +75,16 @@ impl Merger {
         unsafe { Ok(Self { takers: arena.zeroed(cpus)?, copiers: arena.zeroed(cpus)? }) }
     }
 
+    /// As [`run`](Self::run), for a `visit` so slow that it would be overtaken. Meanwhile a full
+    /// ring drops its new records, whatever its mode.
+    pub fn run_held(&mut self, kernel: &Kernel, taking: Taking, visit: &mut Visitor) -> Result {
+        IS_HELD.store(true, Relaxed);
+        let result = self.run(kernel, taking, visit);
+        IS_HELD.store(false, Relaxed);
+        result
+    }
+
+    /// Visits the events up to the present.
     pub fn run(&mut self, kernel: &Kernel, taking: Taking, visit: &mut Visitor) -> Result {
         let cursors = match taking {
             Taking::Records => &mut *self.takers,
@@ -81,22 +93,21 @@ impl Merger {
                 &mut *self.copiers
             }
         };
-        IS_HELD.store(taking == Taking::Copies, Relaxed);
-        let result = merge(kernel, cursors, taking, &mut |stamp, event, record| {
+        merge(kernel, cursors, taking, &mut |stamp, event, record| {
             if taking == Taking::Records {
                 let count = if let Event::Lost { .. } = event { &LOST } else { &READ };
                 count.fetch_add(event.weight(), Relaxed);
             }
             visit(stamp, event, record)
-        });
-        IS_HELD.store(false, Relaxed);
-        result
+        })
     }
 }
 
 fn merge(kernel: &Kernel, cursors: &mut [Cursor], taking: Taking, visit: &mut Visitor) -> Result {
     let now = Cpu::with(Cpu::now).unwrap_or(kernel.boot);
-    cursors.iter_mut().for_each(|cursor| cursor.fetched = 0);
+    for (cursor, cpu) in cursors.iter_mut().zip(kernel.cpus) {
+        (cursor.fetched, cursor.began_at) = (0, cpu.ring.position());
+    }
     let mut must_fetch = true;
     loop {
         // A record that has just been fetched may follow one on a CPU that seemed to have none,
@@ -114,6 +125,10 @@ fn merge(kernel: &Kernel, cursors: &mut [Cursor], taking: Taking, visit: &mut Vi
         let heads =
             cursors.iter().enumerate().map(|(cpu, it)| Some((it.head()?.header.time(now), cpu)));
         let Some((time, cpu)) = heads.flatten().min() else { break };
+        // A CPU that has written nothing since can only have a clock that is ahead.
+        if time > now && kernel.cpus[cpu].ring.position() != cursors[cpu].began_at {
+            break;
+        }
         cursors[cpu].deliver(cpu as u32, time, visit)?;
         must_fetch = cursors[cpu].head().is_none();
     }

@@ -62,7 +62,7 @@ pub fn allot(arena: &mut Arena, cpus: usize) -> Result<(), Error> {
 /// Takes the events that the CPUs have recorded, and shows them to `visit` in order of time. Each
 /// task's events come in the order in which they happened. What `visit` calls is not traced.
 ///
-/// It stops when no event is left, or after a ring's worth from one CPU.
+/// It leaves the events that happen meanwhile for the next time.
 pub fn read_events(visit: &mut dyn FnMut(Stamp, Event)) -> Result<(), Error> {
     let kernel = Kernel::require()?;
     READER.with(|reader| {
@@ -87,7 +87,7 @@ pub unsafe fn write_last_calls(events: usize, out: &mut dyn Write) -> Result<(),
     unsafe { READER.break_open() };
     READER.with(|reader| {
         let mut all = 0_usize;
-        reader.merger.run(kernel, Taking::Copies, &mut |_, event, _| {
+        reader.merger.run_held(kernel, Taking::Copies, &mut |_, event, _| {
             all += usize::from(text::is_shown(&event));
             Ok(())
         })?;

@@ -40,7 +40,7 @@ pub fn write(
     }
     columns.iter_mut().zip(0..).for_each(|(column, cpu)| *column = (Column::new(cpu), None));
 
-    merger.run(kernel, taking, &mut |stamp, event, _| {
+    merger.run_held(kernel, taking, &mut |stamp, event, _| {
         if let Event::Switch { task, name } = event {
             names.learn_task(task, name);
             return Ok(());

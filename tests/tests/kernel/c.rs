@@ -150,6 +150,27 @@ fn a_panic_has_a_true_backtrace_and_the_last_calls() {
 }
 
 #[test]
+fn the_header_needs_no_system_header_and_bears_a_kernel_s_own_types() {
+    let folder = tempfile::tempdir().unwrap();
+    let source = folder.path().join("port.c");
+    let port = "typedef unsigned long long uint64_t; typedef unsigned size_t;
+        #include <fgraph_kernel.h>
+        void trap(uint64_t *words);
+        void trap(uint64_t *words) {
+            fgraph_syscall_enter(1, words);
+            fgraph_printk(\"%lx\", fgraph_return_address(words));
+            FGRAPH_MARK(trapped, words[0]);
+        }
+    ";
+    std::fs::write(&source, port).unwrap();
+    for compiler in ["gcc", "clang"] {
+        let mut command = Command::new(compiler);
+        command.args(["-nostdinc", "-Wall", "-Wextra", "-Werror", "-c", "-I"]);
+        stdout(command.arg(C_KERNEL.with_file_name("c")).arg(&source).current_dir(&folder));
+    }
+}
+
+#[test]
 fn the_library_has_no_sse_red_zone_or_tls_and_shows_only_the_header_s_functions() {
     let folder = C_KERNEL.with_file_name("c");
     let inspect = |tool: &str, options: &[&str]| {
@@ -164,6 +185,12 @@ fn the_library_has_no_sse_red_zone_or_tls_and_shows_only_the_header_s_functions(
         let uses_red_zone = below_rsp && !line.contains("\tlea ");
         assert!(!uses_red_zone && !registers.iter().any(|it| line.contains(it)), "{line}");
     }
+
+    let sections = inspect("size", &["-A"]);
+    let names = sections.lines().filter_map(|line| line.split(' ').next());
+    let placed = names
+        .filter(|name| name.starts_with('.') && !name.starts_with(".note") && *name != ".comment");
+    assert_eq!(Vec::from_iter(placed), [".text", ".rodata", ".data", ".bss"]);
 
     let header = std::fs::read_to_string(folder.join("fgraph_kernel.h")).unwrap();
     for symbol in inspect("nm", &["--extern-only", "--portability"]).lines().skip(1) {

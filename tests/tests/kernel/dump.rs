@@ -117,6 +117,17 @@ fn a_full_ring_keeps_its_newest_or_its_oldest_events_and_counts_the_rest() {
 }
 
 #[test]
+fn a_dump_is_unbroken_though_another_cpu_goes_on_filling_its_ring() {
+    let log = run(&format!("{TRACE_WORK}; @churn; dump"));
+    let trace = log.import();
+    // The one loss is of what was overwritten before the dump began.
+    assert_eq!(trace.replay.matches("LOST").count(), 1);
+    assert!(
+        trace.named("fib").len() > 5_000 && trace.calls.iter().all(|call| call.end != "unwound")
+    );
+}
+
+#[test]
 fn the_text_of_a_ring_that_has_overflowed_says_so() {
     let log = run(&format!("{TRACE_WORK}; @fib:22; trace trace= stats"));
     log.assert_has(&format!("CPU:0 [LOST {} EVENTS]", log.numbers("lost:")[0]));

@@ -60,6 +60,16 @@ fn entry_points_and_what_the_host_callbacks_call_are_never_patched() {
 }
 
 #[test]
+fn a_cpu_that_starts_under_tracing_is_left_alone_until_it_is_online() {
+    let filter = "set_ftrace_filter=secondary_main,cpu::set_up,start_secondary,work::tree";
+    let steps = "enabled_functions; @move_to:1; @tree; dump";
+    let log = run(&format!("early {filter} current_tracer=function_graph; {steps}"));
+    let trace = log.assert_has("secondary_main").assert_has("kernel::cpu::set_up").import();
+    let calls = trace.calls.iter().map(|call| (call.name.as_str(), call.cpu, call.depth));
+    assert_eq!(Vec::from_iter(calls), [("kernel::apic::start_secondary", 0, 0), ("tree", 1, 0)]);
+}
+
+#[test]
 fn the_kernel_s_own_breakpoints_still_reach_its_handler() {
     run("current_tracer=function_graph; @breakpoint; @breakpoint").assert_has("breakpoints = 2");
 }

@@ -36,6 +36,23 @@ fn a_marker_is_recorded_only_while_it_is_on_and_needs_no_tracer() {
 }
 
 #[test]
+fn the_graph_filters_judge_a_marker_as_a_call_made_at_its_place() {
+    let [read, identified] = ["read_file", "identify"];
+    for (filter, expected) in [
+        ("max_graph_depth=2", &[read, identified][..]),
+        ("max_graph_depth=1", &[]),
+        ("set_graph_function=identify", &[identified]),
+        ("set_graph_notrace=identify", &[read]),
+        ("set_ftrace_notrace=identify", &[read, "-"]),
+    ] {
+        let steps = "markers=file_read,identified; @read; @identify; dump";
+        let markers = run(&format!("{TRACE_DISK} {filter} {steps}")).import().markers;
+        let parents = markers.iter().map(|marker| marker.parent.as_deref().unwrap_or("-"));
+        assert_eq!(Vec::from_iter(parents), expected, "{filter}");
+    }
+}
+
+#[test]
 fn a_marker_keeps_the_calls_around_it_under_a_threshold() {
     let steps = "tracing_thresh=60000000 markers=file_read; @identify; @read; trace";
     run(&format!("{TRACE_DISK} {steps}")).assert_graph(

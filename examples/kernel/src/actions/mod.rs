@@ -25,6 +25,7 @@ pub static ACTIONS: &[Action] = &[
     ("sleep", "sleep for N ms", sched::sleep),
     ("lag", "set the clock of CPU 1 back by N ticks", |n| cpu::LAG.store(n, Relaxed)),
     ("spawn", "have N tasks at once make five calls each", spawn),
+    ("churn", "have CPU 1 overflow its ring, and go on for ever", |_| churn()),
     ("kill", "kill a task that sleeps in traced calls", |_| kill()),
     ("interrupts", "take a tick, an NMI and a page fault", |_| work::be_interrupted()),
     ("breakpoint", "take an int3 of the kernel's own", |_| breakpoint()),
@@ -70,6 +71,18 @@ fn spawn(count: u64) {
     BUSY.store(guests.len(), Relaxed);
     guests.fill_with(|| sched::spawn("guest", Some(0), guest, 0));
     guests.iter().copied().for_each(sched::wait_for);
+}
+
+fn churn() {
+    fn churner(_: usize) {
+        loop {
+            work::fib(10);
+        }
+    }
+    sched::spawn("churner", Some(1), churner, 0);
+    while fgraph_kernel::statistics().written < 100_000 {
+        sched::sleep(1);
+    }
 }
 
 fn kill() {
