@@ -33,7 +33,7 @@ static HAS_SCOPES: AtomicU32 = AtomicU32::new(0);
 unsafe extern "C" fn fgraph_runtime_request(request: u32, buffer: *mut u8, size: usize) -> usize {
     let ask = |question| consult(question, 0, &mut |_| ());
     let count_scope = |step| {
-        gate::without_signals(|| Local::get().count_scope(step));
+        Local::get().count_scope(step);
         1
     };
     match request {

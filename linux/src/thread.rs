@@ -4,12 +4,12 @@ use core::arch::{asm, global_asm};
 use core::cell::{Cell, UnsafeCell};
 use core::mem::offset_of;
 use core::ptr;
-use core::sync::atomic::Ordering::Relaxed;
-use core::sync::atomic::{AtomicPtr, AtomicU32, AtomicU64, AtomicUsize};
+use core::sync::atomic::Ordering::{Relaxed, SeqCst};
+use core::sync::atomic::{AtomicPtr, AtomicU32, AtomicU64, AtomicUsize, compiler_fence};
 
 use fgraph_arch_x86_64::Cpu;
 use fgraph_core::{Clock, SlotAddress, Ticks};
-use fgraph_session::MAX_LANES;
+use fgraph_session::{Filters, Header, MAX_LANES};
 
 use crate::output::Output;
 use crate::tasks::Task;
@@ -122,19 +122,27 @@ impl Local {
     pub fn set_thread(&self, thread: &'static Thread) {
         self.thread.set(thread);
         if let Some(mut output) = thread.output.get() {
-            if self.scopes.get() != 0 {
-                output.filters = &output.header.scoped_filters;
-            }
+            output.filters = self.filters(output.header);
             // SAFETY: only an event that a signal has interrupted can have a reference, and it
             // finds a whole output when it resumes.
             unsafe { self.output.get().write(Some(output)) };
         }
     }
 
-    /// Enters or leaves a scope. Only for use with signals blocked.
+    /// Enters or leaves a scope.
     pub fn count_scope(&self, step: i32) {
         self.scopes.set(self.scopes.get().saturating_add_signed(step));
-        self.set_thread(self.thread());
+        // A signal handler that sets the output from here on must see the new count.
+        compiler_fence(SeqCst);
+        // SAFETY: as in `set_thread`. A handler leaves the count as it found it, so it can only
+        // store the same filters.
+        if let Some(output) = unsafe { &mut *self.output.get() } {
+            output.filters = self.filters(output.header);
+        }
+    }
+
+    fn filters(&self, header: &'static Header) -> &'static Filters {
+        if self.scopes.get() == 0 { &header.filters } else { &header.scoped_filters }
     }
 
     /// The thread's lane in this process, if it has one.
