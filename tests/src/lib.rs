@@ -20,10 +20,6 @@ pub static FGRAPH: LazyLock<PathBuf> = LazyLock::new(|| {
         let target = test.ancestors().nth(3).unwrap();
         let mut cargo = Command::new(env!("CARGO"));
         cargo.args(["build", "--package", "fgraph", "--target-dir"]).arg(target);
-        // Unoptimised, these would spend minutes on the exports.
-        for package in ["fgraph", "fgraph-analysis", "itoa"] {
-            cargo.arg(format!("--config=profile.dev.package.{package}.opt-level=2"));
-        }
         // Cargo sets these for this test. Build scripts that watch them would run again.
         let ours =
             |name: &String| name.starts_with("CARGO_PKG_") || name.starts_with("CARGO_MANIFEST_");
