@@ -3,10 +3,10 @@
 //! Its principles:
 //!
 //! - **The way back never depends on the books.** A hijacked slot holds a stub that knows its own
-//!   original address ([`edges`]). The shadow stack only says what to record.
-//! - **The fast path checks, and the slow path finds out.** [`engine`] accepts a call that fits the
+//!   original address (`edges`). The shadow stack only says what to record.
+//! - **The fast path checks, and the slow path finds out.** `engine` accepts a call that fits the
 //!   frame on top. Anything else, be it a jump, an exception, a coroutine, a signal or a fork, goes
-//!   through the [`gate`] to [`locate`], which asks the real stack.
+//!   through the `gate` to `locate`, which asks the real stack.
 //! - **The program cannot tell.** No allocator, no thread, no descriptor, no signal handler, no
 //!   `errno`, and on the traced path no vector register and no call into the C library.
 //! - **The recorder does the rest**, in another process: symbols, patterns, encoding and files.
