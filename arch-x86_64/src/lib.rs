@@ -14,6 +14,7 @@ pub mod forward;
 #[cfg(feature = "kernel")]
 pub mod kernel;
 mod registers;
+pub mod shortcuts;
 pub mod site;
 pub mod stubs;
 mod switch;

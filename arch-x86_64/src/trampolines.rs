@@ -54,19 +54,29 @@ macro_rules! bind_engine {
             ftrace_return_to_handler = sym ftrace_return_to_handler,
         );
 
+        $crate::prepare_ftrace_return!($crate::macro_support::enter::<$engine>);
+
+        #[unsafe(no_mangle)]
+        extern "C" fn ftrace_return_to_handler(registers: &mut $crate::Registers) {
+            registers.r11 = $crate::macro_support::leave::<$engine>(registers).0;
+        }
+    };
+}
+
+/// Defines `prepare_ftrace_return`, with `$enter` for its body.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! prepare_ftrace_return {
+    ($enter:expr) => {
         #[unsafe(no_mangle)]
         unsafe extern "C" fn prepare_ftrace_return(
             registers: &mut $crate::Registers,
             slot: $crate::macro_support::SlotAddress,
             handler: $crate::macro_support::CodeAddress,
         ) -> $crate::macro_support::CodeAddress {
+            let enter = $enter;
             // SAFETY: the hook has found the slot of the function that called it.
-            unsafe { $crate::macro_support::enter::<$engine>(registers, slot, handler) }
-        }
-
-        #[unsafe(no_mangle)]
-        extern "C" fn ftrace_return_to_handler(registers: &mut $crate::Registers) {
-            registers.r11 = $crate::macro_support::leave::<$engine>(registers).0;
+            unsafe { enter(registers, slot, handler) }
         }
     };
 }

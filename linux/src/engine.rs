@@ -7,8 +7,8 @@
 use core::hint::cold_path;
 use core::sync::atomic::Ordering::Relaxed;
 
+use fgraph_arch_x86_64::shortcuts::{Entered, Shortcuts};
 use fgraph_arch_x86_64::site::CALL_SIZE;
-use fgraph_arch_x86_64::stubs::{Entered, Shortcuts};
 use fgraph_arch_x86_64::{Cpu, Registers, bind_engine_with_stubs};
 use fgraph_core::{Clock, CodeAddress, End, Engine, ReturnSlot, ReturnValue, SlotAddress};
 use fgraph_graph::calls::{self, Ending};

@@ -31,7 +31,7 @@ pub trait FunctionOps: Sync {
 
 /// A registered user, with filters of its own. There can be four at once.
 ///
-/// Its callbacks run with interrupts masked. They may call the hooks and [`comment`](crate::comment),
+/// Its callbacks run with interrupts masked. They may call the hooks and [`comment`](crate::comment()),
 /// but nothing of the control path.
 #[derive(Debug)]
 #[must_use = "without it the user cannot be unregistered"]
