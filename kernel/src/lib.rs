@@ -59,7 +59,7 @@ pub use error::Error;
 pub use events::{comment, syscall_enter, syscall_exit};
 pub use fgraph_core::{CodeAddress, End, ReturnValue, SlotAddress, TaskId, Ticks};
 pub use fgraph_graph::{Entry, Exit, FrameData, GraphOps};
-pub use fgraph_kernel_format::Event;
+pub use fgraph_kernel_format::{Event, Text, Variables};
 pub use host::Host;
 pub use interrupts::{interrupt_enter, interrupt_exit, nmi_enter, nmi_exit};
 pub use modules::{Module, symbol_name};
