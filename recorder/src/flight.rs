@@ -1,6 +1,5 @@
 //! The flight recorder: rings that overwrite themselves, and are read only for a snapshot.
 
-use std::collections::BTreeMap;
 use std::collections::VecDeque;
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -15,6 +14,7 @@ use foldhash::HashMap;
 
 use crate::Destination;
 use crate::clock::Epoch;
+use crate::earlier::with_open_calls;
 use crate::encoder::Encoder;
 use crate::lanes::{Lanes, OpenLane};
 use crate::throttle::Throttle;
@@ -131,56 +131,4 @@ impl Flight {
 
 fn next_numbered(path: &Path) -> Option<PathBuf> {
     (1..).map(|number| path.with_added_extension(number.to_string())).find(|path| !path.exists())
-}
-
-/// What a window of records tells of one task's calls that began before it.
-struct Earlier {
-    /// Calls of this depth or more began inside the window.
-    floor: u32,
-    depth: u32,
-    first_seen: Ticks,
-    calls: BTreeMap<u32, Cell>,
-}
-
-/// `cells`, which begin with a switch, with each task's earlier calls stated as it first appears.
-/// Those are known from restatements, and from exits that have no entry.
-fn with_open_calls(cells: &[Cell], mut lost: u64) -> Vec<Cell> {
-    let runs = || cells.chunk_by(|_, next| !next.is(Kind::Switch));
-    let mut tasks: HashMap<u64, Earlier> = HashMap::default();
-    for run in runs() {
-        let new = || Earlier {
-            floor: u32::MAX,
-            depth: 0,
-            first_seen: Ticks(run[0].short()),
-            calls: BTreeMap::new(),
-        };
-        let task = tasks.entry(run[0].word).or_insert_with(new);
-        for &cell in run {
-            let (is_exit, is_restated) =
-                (cell.kind().and_then(Kind::end).is_some(), cell.is(Kind::Ongoing));
-            if is_exit || is_restated || cell.is(Kind::Entry) || cell.is(Kind::Inherited) {
-                task.depth = cell.depth(task.depth);
-                if task.depth < task.floor && is_restated {
-                    task.calls.insert(task.depth, cell);
-                } else if task.depth < task.floor {
-                    let guess = Cell::new(Kind::Ongoing, task.first_seen, cell.word);
-                    is_exit.then(|| task.calls.entry(task.depth).or_insert(guess));
-                    task.floor = task.depth;
-                }
-            }
-        }
-    }
-    let mut whole = Vec::with_capacity(cells.len());
-    for run in runs() {
-        let (switch, rest) = run.split_at(run.len().min(2));
-        whole.extend(switch);
-        whole.extend(
-            tasks.remove(&run[0].word).into_iter().flat_map(|task| task.calls.into_values()),
-        );
-        if lost != 0 {
-            whole.push(Cell::new(Kind::Lost, Ticks(run[0].short()), std::mem::take(&mut lost)));
-        }
-        whole.extend(rest.iter().filter(|cell| !cell.is(Kind::Ongoing)));
-    }
-    whole
 }

@@ -13,6 +13,7 @@ mod children;
 mod clock;
 pub mod control;
 mod destination;
+mod earlier;
 mod encoder;
 mod extras;
 mod flight;

@@ -1,0 +1,82 @@
+//! Completes the trace, and says how it falls short.
+
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
+
+use anyhow::Context;
+use fgraph_analysis::file::{Ending, Status};
+use fgraph_arch_x86_64::Cpu;
+use fgraph_core::{Clock, Nanos};
+
+use super::{Keeper, Recorder};
+use crate::Outcome;
+
+/// Less waiting for room than this, or than one part in a hundred of the run, goes unmentioned.
+const NOTABLE_WAIT: Nanos = Nanos(50_000_000);
+
+impl Recorder {
+    pub(super) fn finish(mut self, status: Status) -> Outcome {
+        self.admit();
+        self.lanes.take_roll();
+        self.poll(true);
+        self.note_shortfalls();
+        let Self { mut lanes, keeper, mut warnings, .. } = self;
+        let had_sites = !lanes.catalog.files.is_empty();
+        let ending = Ending { time: Cpu::now(), status: Some(status) };
+        let written = match keeper {
+            _ if !had_sites => Ok(()),
+            Keeper::Stream(stream) => stream
+                .finish(&mut lanes)
+                .finish(ending, &lanes.catalog)
+                .context("the trace ends early, because no more of it could be written"),
+            Keeper::Flight(flight) => flight.save(&mut lanes, &flight.destination, ending),
+        };
+        let unmatched = lanes.catalog.filters().functions.unmatched();
+        warnings.extend(
+            unmatched
+                .filter(|_| had_sites)
+                .map(|pattern| format!("no function matched `{pattern}`")),
+        );
+        warnings.extend(lanes.catalog.extras.unmatched().filter(|_| had_sites));
+        warnings.append(&mut lanes.catalog.notes);
+        Outcome {
+            status,
+            has_started: lanes.has_met_runtime,
+            had_sites,
+            failure: written.err(),
+            warnings,
+        }
+    }
+
+    /// Leaves a note in the trace for each way in which it falls short.
+    fn note_shortfalls(&mut self) {
+        let (laneless, unpatched) =
+            (self.shared.laneless_calls.load(Relaxed), self.shared.unpatched_sites.load(Relaxed));
+        let waited = self.epoch.rate().nanos(self.lanes.waited());
+        let is_notable = waited >= NOTABLE_WAIT
+            && Duration::from_nanos(waited.0) >= self.epoch.instant.elapsed() / 100;
+        let notes = &mut self.lanes.catalog.notes;
+        if laneless != 0 {
+            notes.push(format!(
+                "{laneless} calls are missing, of threads beyond the number that can be traced at once"
+            ));
+        }
+        if unpatched != 0 {
+            notes.push(format!(
+                "{unpatched} trace sites could not be patched, so their calls may be missing"
+            ));
+        }
+        if self.switches.as_ref().is_some_and(|it| it.has_overflowed) {
+            notes.push(
+                "context switches came too fast to keep, so some time off the CPU is missing"
+                    .into(),
+            );
+        }
+        if is_notable {
+            let millis = waited.0 / 1_000_000;
+            notes.push(format!(
+                "threads waited {millis} ms in all for the recorder, and durations include that"
+            ));
+        }
+    }
+}

@@ -1,0 +1,77 @@
+//! The recorder's loop.
+
+use std::sync::atomic::Ordering::{Acquire, Relaxed};
+use std::time::{Duration, Instant};
+
+use anyhow::Context;
+
+use super::Recorder;
+use crate::children::{self, Children};
+use crate::clock::Epoch;
+use crate::control::Listener;
+use crate::runtime::Runtime;
+use crate::segment::{self, Segment};
+use crate::signals::Signals;
+use crate::{Destination, Outcome, Retention, Settings};
+
+/// The recorder naps this long while records come, and twice as long each time that few do.
+const SHORTEST_NAP: Duration = Duration::from_micros(250);
+const LONGEST_NAP: Duration = Duration::from_millis(16);
+/// The throttle must catch a function soon after it turns hot.
+const LONGEST_THROTTLING_NAP: Duration = Duration::from_millis(1);
+const FEW_CELLS: usize = 1024;
+/// How often it looks for processes that have ended without being its children.
+const ROLL_INTERVAL: Duration = Duration::from_millis(10);
+/// It says what it is waiting for, this long after the program has ended.
+const LINGERING: Duration = Duration::from_secs(2);
+
+/// Runs the program, and returns once it and every process that it started have ended. `tell` gets
+/// what the user should hear meanwhile.
+pub fn record(
+    mut settings: Settings,
+    destination: Destination,
+    tell: impl Fn(&str),
+) -> anyhow::Result<Outcome> {
+    let epoch = Epoch::now();
+    let ring_bytes =
+        if let Retention::Latest(bytes) = settings.retention { Some(bytes) } else { None };
+    let segment = Segment::create(ring_bytes)?;
+    let shared = segment.session.header();
+    shared.overwrite.store(ring_bytes.is_some().into(), Relaxed);
+    let signals = Signals::catch(&shared.doorbell);
+    let listener = Listener::open()
+        .inspect_err(|error| tell(&format!("`fgraph ctl` cannot reach this recording: {error}")))
+        .ok();
+    let runtime = Runtime::install()?;
+    let command = children::command(&mut settings, &runtime, segment.id);
+    let longest_nap = if settings.throttle { LONGEST_THROTTLING_NAP } else { LONGEST_NAP };
+    let mut recorder = Recorder::new(settings, destination, &segment, epoch)?;
+    let mut children = Children::start(command, &signals)?;
+
+    let (mut nap, mut roll_taken, mut has_told) = (SHORTEST_NAP, Instant::now(), false);
+    while !children.are_done {
+        let bell = shared.doorbell.load(Acquire);
+        let caught = signals.take();
+        if children.attend(caught) || roll_taken.elapsed() >= ROLL_INTERVAL {
+            recorder.admit();
+            recorder.lanes.take_roll();
+            roll_taken = Instant::now();
+        }
+        let cells = recorder.poll(false);
+        if let Some(listener) = listener.as_ref().filter(|_| caught.has(libc::SIGIO)) {
+            listener.serve(|request| recorder.obey(request));
+        }
+        if !has_told && children.end.is_some_and(|(_, time)| time.elapsed() >= LINGERING) {
+            tell(
+                "waiting for the processes that the program left running; Ctrl-C ends the recording",
+            );
+            has_told = true;
+        }
+        nap = if cells < FEW_CELLS { longest_nap.min(2 * nap) } else { SHORTEST_NAP };
+        if !children.are_done {
+            segment::wait(&shared.doorbell, bell, nap);
+        }
+    }
+    let (status, _) = children.end.context("the program's exit status was lost")?;
+    Ok(recorder.finish(status))
+}

@@ -1,0 +1,87 @@
+//! Changes what is traced while the program runs.
+
+use anyhow::{Context, bail};
+use fgraph_arch_x86_64::Cpu;
+use fgraph_core::Clock;
+use fgraph_graph::filter::Marks;
+
+use super::{Keeper, Recorder};
+use crate::control::Request;
+use crate::{Filters, switchboard};
+
+impl Recorder {
+    pub(super) fn apply_throttle(&mut self) {
+        let Some(throttle) = &mut self.throttle else { return };
+        let catalog = &mut self.lanes.catalog;
+        // Unhooking a function that a filter asks for by name would change what the filter keeps.
+        let unnamed = catalog.filters().functions.marks_of_unknown().0 & !Marks::UNHOOKED.0;
+        let mut sites = Vec::new();
+        for function in throttle.qualified.drain(..) {
+            let marks =
+                catalog.filters().functions.marks(&catalog.functions[function.0 as usize].name);
+            let is_ranked = match &mut self.keeper {
+                Keeper::Stream(stream) => stream.ranks(function, catalog),
+                Keeper::Flight(_) => false,
+            };
+            let unhooked = if marks.0 & unnamed == unnamed && !is_ranked {
+                catalog.throttle(function)
+            } else {
+                Vec::new()
+            };
+            match &mut self.keeper {
+                _ if unhooked.is_empty() => {}
+                Keeper::Stream(stream) => stream.file.throttled(function, Cpu::now(), catalog),
+                Keeper::Flight(flight) => flight.throttled.push((function, Cpu::now())),
+            }
+            sites.extend(unhooked);
+        }
+        if !sites.is_empty()
+            && let Err(error) = self.update_sites(Some(&sites))
+        {
+            self.warn(format!("throttled functions still cost a little: {error:#}"));
+        }
+    }
+
+    pub(super) fn obey(&mut self, request: Request) -> anyhow::Result<String> {
+        self.admit();
+        match request {
+            Request::Snapshot(path) => {
+                let Keeper::Flight(flight) = &self.keeper else {
+                    bail!(
+                        "this recording writes its file as it goes; snapshots need `fgraph record --ring SIZE`"
+                    );
+                };
+                return Ok(flight.save_aside(&mut self.lanes, path)?.display().to_string());
+            }
+            Request::Switch(on) => self.lanes.catalog.switch(on),
+            Request::Filter { patterns, depth, allow_unmatched } => {
+                if self.lanes.catalog.filters().functions.marks_of_unknown().has(Marks::NOT_TARGET)
+                {
+                    bail!(
+                        "a recording made with -C keeps its filters; record without it, and give -C when reading"
+                    );
+                }
+                let mut filters = Filters { depth, ..Filters::default() };
+                patterns
+                    .iter()
+                    .try_for_each(|(role, pattern)| filters.functions.add(*role, pattern))?;
+                self.lanes.catalog.refilter(filters, allow_unmatched)?;
+            }
+        }
+        self.update_sites(None).map(|()| String::new())
+    }
+
+    /// Tries every process, and reports the last that failed.
+    pub(super) fn update_sites(&mut self, only: Option<&[usize]>) -> anyhow::Result<()> {
+        self.has_switched = true;
+        let update = |space| {
+            let updated = switchboard::update(self.shared, &self.lanes, space, only);
+            updated
+                .with_context(|| {
+                    format!("cannot patch process {}; is ptrace restricted?", space.pid)
+                })
+                .err()
+        };
+        self.lanes.spaces.values().filter_map(update).last().map_or(Ok(()), Err)
+    }
+}
