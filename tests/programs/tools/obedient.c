@@ -23,6 +23,8 @@ KEEP void chore(long count) { while (count--) work(); BARRIER(); }
 KEEP long leaf(long n) { for (int i = 0; i < 3000; i++) BARRIER(); return n * 3; }
 KEEP long middle(long n) { return leaf(n) + leaf(n + 1); }
 KEEP void *busy(void *unused) {
+    /* They take whatever time the other tests leave. */
+    REQUIRE(nice(10) != -1);
     for (long n = 0; !stopping; n++) wrong += middle(n) != 6 * n + 3;
     return unused;
 }

@@ -34,6 +34,11 @@ pub fn run(command: &mut Command) -> Outcome {
 impl Process {
     pub fn start(command: &mut Command) -> Self {
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        // The tests may have been started with these ignored, which their children would inherit.
+        for number in [libc::SIGINT, libc::SIGHUP] {
+            // SAFETY: it touches no memory.
+            unsafe { libc::signal(number, libc::SIG_DFL) };
+        }
         let mut child = command.process_group(0).spawn().unwrap();
         let (stdout, stderr) =
             (listen(child.stdout.take().unwrap()), listen(child.stderr.take().unwrap()));
