@@ -43,7 +43,8 @@ fn read(bytes: Vec<u8>) {
     }
     // The stored marks give the fuzzer a hold on the reader's filters too.
     let marks = trace.functions().iter().map(|function| Marks(function.marks.0 >> 4)).collect();
-    let filtered = Selection { marks, max_graph_depth: Some(4), threshold: Nanos(3), ..Selection::default() };
+    let filtered =
+        Selection { marks, max_graph_depth: Some(4), threshold: Nanos(3), ..Selection::default() };
     for selection in [Selection::default(), filtered] {
         for row in report(&trace, &selection).expect("memory is always readable").0 {
             assert!(row.min <= row.p50 && row.p50 <= row.p99 && row.p99 <= row.max, "{row:?}");
