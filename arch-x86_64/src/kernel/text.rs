@@ -52,6 +52,9 @@ pub unsafe fn patch_live(batch: &[Patch], mut sync: impl FnMut()) {
     step(0..1, |_, _| INT3);
     step(1..CALL_SIZE, |patch, index| patch.bytes[index]);
     step(0..1, |patch, index| patch.bytes[index]);
+    // Under QEMU's emulation, a CPU that meets the site during that store can go on running the
+    // int3 for good. Storing again discards its translation, and leaves nothing old to translate.
+    step(0..1, |patch, index| patch.bytes[index]);
     ROUND.fetch_add(1, SeqCst);
 }
 
