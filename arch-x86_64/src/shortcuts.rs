@@ -26,8 +26,8 @@ pub unsafe trait Shortcuts: Engine<Registers> {
 pub enum Entered {
     /// It has a frame, and this is to be planted in its slot.
     Hijack(CodeAddress),
-    /// It has a frame, and its slot is hijacked already.
-    ByTailCall,
+    /// Its slot stays as it is: the call is left out, or is a tail call.
+    AsItIs,
     /// Nothing has been done.
     Not,
 }
@@ -123,7 +123,7 @@ pub unsafe fn enter<E: Shortcuts>(
                 ReturnSlot::new(slot).write(target);
                 target
             }
-            Entered::ByTailCall => CodeAddress(0),
+            Entered::AsItIs => CodeAddress(0),
             Entered::Not => enter_aligned::<E>(registers, slot, handler),
         }
     }

@@ -1,7 +1,7 @@
 //! The traced path: one call in, one call out.
 //!
 //! A call takes the first of three ways that fits. A plain call under the frame on top is dealt
-//! with by the [`Shortcuts`]. One that is filtered or outermost goes on to the general
+//! with by the [`Shortcuts`], as is one that `-F` leaves out. Most others go on to the general
 //! [`Engine`]. One whose caller is in doubt goes through the gate.
 
 use core::hint::cold_path;
@@ -12,10 +12,11 @@ use fgraph_arch_x86_64::site::CALL_SIZE;
 use fgraph_arch_x86_64::{Cpu, Registers, bind_engine_with_stubs};
 use fgraph_core::{Clock, CodeAddress, End, Engine, ReturnSlot, ReturnValue, SlotAddress};
 use fgraph_graph::calls::{self, Ending};
-use fgraph_graph::filter::Marks;
+use fgraph_graph::filter::{Marks, Scope, Verdict};
 use fgraph_session::plan::PLANNED;
 use fgraph_shadow_stack::{Call, Position};
 
+use crate::edges::Edge;
 use crate::output::Output;
 use crate::planned::{self, Arrival};
 use crate::recording::{Notes, Recording, limits, scope_at};
@@ -39,10 +40,18 @@ struct Runtime;
 unsafe impl Shortcuts for Runtime {
     #[inline(always)]
     fn try_enter(function: CodeAddress, slot: ReturnSlot, handler: CodeAddress) -> Entered {
-        if let Some(edge) = edges::find_first(slot.read(), function)
-            && let Some((task, output)) = Local::get().trusted()
-            && let Some((top, caller)) = task.stack().top_with_room()
-            && is_usual_call(caller, edge, slot.address())
+        let (Some(edge), Some((task, output))) =
+            (edges::find_first(slot.read(), function), Local::get().trusted())
+        else {
+            cold_path();
+            return Entered::Not;
+        };
+        let Some((top, caller)) = task.stack().top_with_room() else {
+            cold_path();
+            let is_skipped = is_skipped_outside(task, output, edge, slot.address());
+            return if is_skipped { Entered::AsItIs } else { Entered::Not };
+        };
+        if is_usual_call(caller, edge, slot.address())
             && edge.marks(output.filters) == Marks::NONE
             && let Some(recording) = Recording::of_plain_call(output, caller.notes.scope())
         {
@@ -53,7 +62,7 @@ unsafe impl Shortcuts for Runtime {
             }
             if !calls::is_chain_full(top, slot.address()) {
                 calls::enter(&recording, top, Some(caller), caller.tail_call(edge.function()));
-                return Entered::ByTailCall;
+                return Entered::AsItIs;
             }
         }
         cold_path();
@@ -82,6 +91,21 @@ unsafe impl Shortcuts for Runtime {
         cold_path();
         false
     }
+}
+
+/// Whether a call is under no traced call, and the filters leave it out. With `-F` most are.
+#[inline(always)]
+fn is_skipped_outside(
+    task: &Task,
+    output: &'static Output,
+    edge: &Edge,
+    slot: SlotAddress,
+) -> bool {
+    let (top, marks) = (task.stack().top(), edge.marks(output.filters));
+    top.depth() == 0
+        && !marks.has(PLANNED)
+        && limits(output).judge(Scope::OUTSIDE, marks) == Verdict::Skip
+        && task.is_outermost_call(edge, slot)
 }
 
 /// Ends a chain of tail calls. Its loop would cost every other return two registers.

@@ -132,7 +132,7 @@ impl Task {
         exactly: bool,
     ) -> bool {
         let Some(caller) = top.last() else {
-            return slot >= self.low() && edge.reaches(self.base().0.wrapping_sub(slot.0));
+            return self.is_outermost_call(edge, slot);
         };
         let above = caller.slot();
         let distance = above.0.wrapping_sub(slot.0);
@@ -141,6 +141,12 @@ impl Task {
                 && if exactly { edge.has_had(distance) } else { edge.reaches(distance) };
         // SAFETY: that slot is up the stack that we are running on.
         fits && unsafe { is_intact(above, caller) }
+    }
+
+    /// As [`continues`](Self::continues), for a task that has no frames.
+    #[inline(always)]
+    pub fn is_outermost_call(&self, edge: &Edge, slot: SlotAddress) -> bool {
+        slot >= self.low() && edge.reaches(self.base().0.wrapping_sub(slot.0))
     }
 
     /// The depth of the stack up to the frame whose `slot` `holds` that address.
