@@ -26,9 +26,9 @@ fn the_program_keeps_its_arguments_streams_and_status() {
 #[test]
 fn run_prints_the_graph_and_leaves_no_file() {
     for words in [&["run", "--"][..], &["--"]] {
-        let (sandbox, temporary) = (Sandbox::new(), Sandbox::new());
-        let outcome =
-            run(sandbox.fgraph(words).arg(echo()).arg("hi").env("TMPDIR", temporary.path("")));
+        let [sandbox, temporary, cache] = [(); 3].map(|()| Sandbox::new());
+        let folders = [("TMPDIR", temporary.path("")), ("XDG_CACHE_HOME", cache.path(""))];
+        let outcome = run(sandbox.fgraph(words).arg(echo()).arg("hi").envs(folders));
         let graph = outcome.stdout.lines().filter(|line| !line.starts_with('#'));
         let graph: Vec<_> = graph.filter_map(|line| Some(line.rsplit_once("|  ")?.1)).collect();
         assert!(outcome.status == 1 && outcome.stdout.starts_with("[hi]\n"), "{outcome:?}");

@@ -143,14 +143,16 @@ fn call_trees_nest_survive_panics_and_keep_threads_apart() {
 #[test]
 fn without_a_call_tree_the_error_says_why() {
     let (sandbox, [_, program]) = (Sandbox::new(), rust_builds());
-    let without_sites = in_rust(RUST_PLAIN, &[]);
-    let by_shell = format!("{} tree", without_sites.display());
+    sandbox.copy(&in_rust(RUST_PLAIN, &[]), "plain");
     for (printed, why) in [
         (run(sandbox.command(&program).arg("tree")).stdout, "run it with `fgraph cargo test`"),
         (record(&sandbox, &["--ring", "1M"], &program, "tree"), "--ring"),
         (record(&sandbox, &["--throttle"], &program, "tree"), "--throttle"),
         (record(&sandbox, &["--start-off"], &program, "endless"), "more than 1000000 calls"),
-        (run(&mut sandbox.fgraph(&["record", "sh", "-c", &by_shell])).stdout, "no trace sites"),
+        (
+            run(&mut sandbox.fgraph(&["record", "sh", "-c", "./plain tree"])).stdout,
+            "no trace sites",
+        ),
     ] {
         assert!(printed.starts_with("no call tree: ") && printed.contains(why), "{printed}");
     }
