@@ -42,26 +42,25 @@ impl Earlier {
     }
 }
 
-/// `cells`, which begin with a switch, with each task's earlier calls stated as it first appears.
-/// Those are known from restatements, and from exits that have no entry.
-pub fn with_open_calls(cells: &[Cell], mut lost: u64) -> Vec<Cell> {
+/// Gives `take` each record of `cells`, which begin with a switch, and a task's earlier calls as it
+/// first appears. Those are known from restatements, and from exits that have no entry.
+pub fn with_open_calls(cells: &[Cell], mut lost: u64, mut take: impl FnMut(&[Cell])) {
     let runs = || cells.chunk_by(|_, next| !next.is(Kind::Switch));
     let mut tasks: HashMap<u64, Earlier> = HashMap::default();
     for run in runs() {
         let task = tasks.entry(run[0].word).or_insert_with(|| Earlier::new(Ticks(run[0].short())));
         run.iter().for_each(|&cell| task.learn(cell));
     }
-    let mut whole = Vec::with_capacity(cells.len());
     for run in runs() {
         let (switch, rest) = run.split_at(run.len().min(2));
-        whole.extend(switch);
-        whole.extend(
-            tasks.remove(&run[0].word).into_iter().flat_map(|task| task.calls.into_values()),
-        );
-        if lost != 0 {
-            whole.push(Cell::new(Kind::Lost, Ticks(run[0].short()), std::mem::take(&mut lost)));
+        take(switch);
+        if let Some(task) = tasks.remove(&run[0].word) {
+            task.calls.into_values().for_each(|call| take(&[call]));
         }
-        whole.extend(rest.iter().filter(|cell| !cell.is(Kind::Ongoing)));
+        if lost != 0 {
+            take(&[Cell::new(Kind::Lost, Ticks(run[0].short()), std::mem::take(&mut lost))]);
+        }
+        let records = rest.chunk_by(|_, next| next.is(Kind::Payload));
+        records.filter(|record| !record[0].is(Kind::Ongoing)).for_each(&mut take);
     }
-    whole
 }

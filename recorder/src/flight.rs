@@ -111,12 +111,12 @@ impl Flight {
             let (lost, mut cells) = (batch.lost + start as u64, batch.cells[start..].to_vec());
             lanes.resolve(lane, &mut cells, now, true);
             let mut encoder = Encoder::new(lane.index);
-            for cells in with_open_calls(&cells, lost).chunk_by(|_, next| next.is(Kind::Payload)) {
-                encoder.push(cells, now, &lanes.catalog);
+            with_open_calls(&cells, lost, |record| {
+                encoder.push(record, now, &lanes.catalog);
                 if encoder.lane.is_full() {
                     file.events(&mut encoder, &lanes.catalog);
                 }
-            }
+            });
             lanes.ended(lane).into_iter().for_each(|time| encoder.end_process(time));
             file.events(&mut encoder, &lanes.catalog);
         }
