@@ -81,62 +81,21 @@ macro_rules! save_other_registers {
     };
 }
 
-/// Assembly that pops all of a [`Registers`] block but rip.
+/// Assembly that undoes [`save_other_registers!`].
 #[doc(hidden)]
 #[macro_export]
-macro_rules! restore_registers {
+macro_rules! restore_other_registers {
     () => {
-        concat!(
-            "mov r11, [rbp - 56]
-            mov r10, [rbp - 48]
-            mov r9, [rbp - 40]
-            mov r8, [rbp - 32]
-            mov rdi, [rbp - 24]
-            mov rdx, [rbp - 16]
-            mov rcx, [rbp - 8]
-            leave
-            .cfi_def_cfa rsp, 24
-            .cfi_restore rbp\n",
-            $crate::pop!("rax", "rsi"),
-        )
-    };
-}
-
-/// As [`save_other_registers!`], with no frame pointer: the block begins at rsp.
-#[doc(hidden)]
-#[macro_export]
-macro_rules! push_other_registers {
-    () => {
-        concat!(
-            $crate::push!("rbp", "rcx", "rdx", "rdi", "r8", "r9", "r10", "r11"),
-            "mov rdi, rsp\n"
-        )
-    };
-}
-
-/// Assembly that reloads the registers of a block at `$block`, all but rbp, and moves rsp up by
-/// `$size`, which leaves the CFA `$cfa` above it.
-#[doc(hidden)]
-#[macro_export]
-macro_rules! reload_registers {
-    ($block:literal, popping $size:literal, leaving $cfa:literal) => {
-        concat!(
-            ".set .Lfgraph_field, 0
-            .irp register, r11, r10, r9, r8, rdi, rdx, rcx, rbp, rax, rsi
-            .ifnc \\register, rbp
-            mov \\register, [",
-            $block,
-            " + .Lfgraph_field]
-            .endif
-            .set .Lfgraph_field, .Lfgraph_field + 8
-            .endr
-            add rsp, ",
-            $size,
-            "
-            .cfi_def_cfa_offset ",
-            $cfa,
-            "\n"
-        )
+        "mov r11, [rbp - 56]
+        mov r10, [rbp - 48]
+        mov r9, [rbp - 40]
+        mov r8, [rbp - 32]
+        mov rdi, [rbp - 24]
+        mov rdx, [rbp - 16]
+        mov rcx, [rbp - 8]
+        leave
+        .cfi_def_cfa rsp, 24
+        .cfi_restore rbp\n"
     };
 }
 
@@ -153,7 +112,8 @@ macro_rules! call_with_registers {
             "and rsp, -16\ncall ",
             $function,
             "\n",
-            $crate::restore_registers!(),
+            $crate::restore_other_registers!(),
+            $crate::pop!("rax", "rsi"),
         )
     };
 }

@@ -1,6 +1,6 @@
 //! The trampolines for a program, which keep the usual call short.
 
-use fgraph_core::{CodeAddress, Engine, ReturnSlot, ReturnValue, SlotAddress};
+use fgraph_core::{CodeAddress, Engine, ReturnSlot, SlotAddress};
 
 use crate::Registers;
 
@@ -18,18 +18,49 @@ pub unsafe trait Shortcuts: Engine<Registers> {
     fn try_enter(function: CodeAddress, slot: ReturnSlot, handler: CodeAddress) -> Entered;
 
     /// As [`Engine::leave`]. Returns whether it has done so.
-    fn try_leave(slot: SlotAddress, value: ReturnValue) -> bool;
+    fn try_leave(slot: SlotAddress) -> bool;
 }
 
-/// What [`Shortcuts::try_enter`] has made of a call.
-#[derive(Clone, Copy, Debug)]
-pub enum Entered {
-    /// It has a frame, and this is to be planted in its slot.
-    Hijack(CodeAddress),
-    /// Its slot stays as it is: the call is left out, or is a tail call.
-    AsItIs,
-    /// Nothing has been done.
-    Not,
+/// What has become of a call, in the two registers that `ftrace_graph_caller` goes on with. It
+/// gets back all that it passed, and so need not save it.
+#[derive(Debug)]
+#[repr(C)]
+pub struct Entered {
+    /// What has been planted, or else the handler plus one of two flags. Either way the offset in
+    /// a stub tells whether the site has jumped or called.
+    code: usize,
+    slot: SlotAddress,
+}
+
+impl Entered {
+    const AS_IT_IS: usize = 1;
+    #[doc(hidden)]
+    pub const UNDECIDED: usize = 2;
+
+    /// Plants `stub` in the slot of a call that has got its frame.
+    ///
+    /// # Safety
+    ///
+    /// `stub` must stand for what the slot holds.
+    #[inline(always)]
+    pub unsafe fn hijacking(slot: ReturnSlot, stub: CodeAddress) -> Self {
+        // SAFETY: the function will return to the stub, which leads on to its caller.
+        unsafe { slot.write(stub) };
+        Self { code: stub.0, slot: slot.address() }
+    }
+
+    /// The slot stays as it is: the call is left out, or is a tail call.
+    #[inline(always)]
+    pub fn as_it_is(slot: ReturnSlot, handler: CodeAddress) -> Self {
+        Self { code: handler.0 + Self::AS_IT_IS, slot: slot.address() }
+    }
+
+    /// Nothing has been done, and the general engine is to be asked.
+    #[inline(always)]
+    pub fn undecided(slot: ReturnSlot, handler: CodeAddress) -> Self {
+        core::hint::cold_path();
+        Self { code: handler.0 + Self::UNDECIDED, slot: slot.address() }
+    }
 }
 
 /// As [`bind_engine!`](crate::bind_engine), for an engine with [`Shortcuts`] that plants
@@ -55,120 +86,117 @@ macro_rules! bind_engine_with_stubs {
                 "lea rsp, [rsp + 8]\n.cfi_def_cfa_offset 0\njmp [rsp - 8]",
                 []
             ),
-            $crate::begin_function!("ftrace_graph_caller"),
-            ".cfi_adjust_cfa_offset 16",
-            $crate::push_other_registers!(),
-            $crate::push!("rax"),
-            "mov rdx, rax",
-            "call {prepare_ftrace_return}",
-            // Bit 2 of a handler or of what has been planted says that the site has jumped.
-            "test al, 4",
-            "jz 2f",
-            // The stub's call takes the place of the swap, which it repeats. Until then the
-            // function is as good as returned, with its slot just below rsp.
-            ".cfi_remember_state",
-            "sub rax, 4",
-            "mov [rsp], rax",
-            $crate::reload_registers!("rsp + 8", popping 104, leaving 0),
-            "jmp [rsp - 104]",
-            "2: .cfi_restore_state",
-            "test byte ptr [rsp], 4",
-            "jnz 3f",
-            ".cfi_remember_state",
-            $crate::reload_registers!("rsp + 8", popping 88, leaving 8),
-            "ret",
-            "3: .cfi_restore_state",
-            $crate::reload_registers!("rsp + 8", popping 96, leaving 0),
-            "jmp [rsp - 8]",
-            $crate::end_function!("ftrace_graph_caller"),
-            $crate::begin_return_to_handler!(),
-            $crate::push!("rsi", "rax"),
-            $crate::push_other_registers!(),
-            "call {ftrace_return_to_handler}",
-            $crate::reload_registers!("rsp", popping 80, leaving 8),
-            "ret",
-            $crate::end_function!("return_to_handler"),
+            $crate::graph_caller_with_stubs!(),
+            $crate::return_to_handler_with_stubs!(),
             ".popsection",
             tracing_on = sym $crate::macro_support::TRACING_ON,
+            stub_size = const $crate::stubs::STUB_SIZE,
+            undecided = const $crate::shortcuts::Entered::UNDECIDED,
             prepare_ftrace_return = sym prepare_ftrace_return,
             ftrace_return_to_handler = sym ftrace_return_to_handler,
+            enter_in_general = sym $crate::shortcuts::enter_in_general::<$engine>,
+            leave_in_general = sym $crate::macro_support::leave::<$engine>,
         );
 
-        $crate::prepare_ftrace_return!($crate::shortcuts::enter::<$engine>);
+        // The slot is live and ours alone, for its function is suspended in the hook.
+        #[unsafe(no_mangle)]
+        extern "C" fn prepare_ftrace_return(
+            function: $crate::macro_support::CodeAddress,
+            slot: $crate::macro_support::ReturnSlot,
+            handler: $crate::macro_support::CodeAddress,
+        ) -> $crate::shortcuts::Entered {
+            <$engine as $crate::shortcuts::Shortcuts>::try_enter(function, slot, handler)
+        }
 
         #[unsafe(no_mangle)]
-        extern "C" fn ftrace_return_to_handler(registers: &mut $crate::Registers) {
-            $crate::shortcuts::leave::<$engine>(registers);
+        extern "C" fn ftrace_return_to_handler(slot: $crate::macro_support::SlotAddress) -> bool {
+            <$engine as $crate::shortcuts::Shortcuts>::try_leave(slot)
         }
     };
 }
 
-/// The body of `prepare_ftrace_return`. Returns what it has planted, or zero.
-///
-/// # Safety
-///
-/// `slot` must be the return slot of the function that called the hook.
+/// Assembly for `ftrace_graph_caller`, which the hook has left with rip, rsi and rax on the stack,
+/// the slot in rsi and the handler in rax. Each branch states its CFA anew, for after
+/// `.cfi_restore_state` LLVM would adjust from the offset of the line before.
 #[doc(hidden)]
-#[inline(always)]
-pub unsafe fn enter<E: Shortcuts>(
-    registers: &mut Registers,
-    slot: SlotAddress,
-    handler: CodeAddress,
-) -> CodeAddress {
-    // SAFETY: the function is suspended in the hook, so its slot is live and ours alone. It is
-    // written last, by the contract of `Shortcuts`.
-    unsafe {
-        match E::try_enter(registers.rip, ReturnSlot::new(slot), handler) {
-            Entered::Hijack(target) => {
-                ReturnSlot::new(slot).write(target);
-                target
-            }
-            Entered::AsItIs => CodeAddress(0),
-            Entered::Not => enter_aligned::<E>(registers, slot, handler),
-        }
-    }
-}
-
-/// The body of `ftrace_return_to_handler`.
-#[doc(hidden)]
-#[inline(always)]
-pub fn leave<E: Shortcuts>(registers: &mut Registers) {
-    if !E::try_leave(registers.returned_through(), registers.return_value()) {
-        leave_aligned::<E>(registers);
-    }
-}
-
-/// The body of a naked function that aligns the stack for `$function`, and passes all else on.
-macro_rules! aligned {
-    ($function:path) => {
-        core::arch::naked_asm!(
-            ".cfi_startproc",
-            crate::push!("rbp"),
-            ".cfi_rel_offset rbp, 0",
-            "mov rbp, rsp",
-            ".cfi_def_cfa_register rbp",
-            "and rsp, -16",
-            "call {}",
-            "leave",
-            ".cfi_def_cfa rsp, 8",
-            ".cfi_restore rbp",
-            "ret",
-            ".cfi_endproc",
-            sym $function,
+#[macro_export]
+macro_rules! graph_caller_with_stubs {
+    () => {
+        concat!(
+            $crate::begin_function!("ftrace_graph_caller"),
+            ".cfi_adjust_cfa_offset 16\n",
+            $crate::push!("rcx", "rdx", "rdi", "r8", "r9", "r10", "r11"),
+            "mov rdi, [rsp + 72]
+            mov rdx, rax
+            call {prepare_ftrace_return}
+            mov rsi, rdx\n",
+            $crate::pop!("r11", "r10", "r9", "r8", "rdi", "rdx", "rcx"),
+            "2: sub rax, 4
+            test al, {stub_size} - 1
+            jnz 3f\n",
+            // The site has jumped, and rax is a stub. Its call repeats the swap. Until then the
+            // function is as good as returned, with its slot just below rsp.
+            "mov [rsp - 8], rax\n",
+            $crate::pop!("rax", "rsi"),
+            "add rsp, 16
+            .cfi_def_cfa_offset 0
+            jmp [rsp - 40]
+            3: .cfi_def_cfa_offset 24
+            test al, {undecided}
+            jnz 5f\n",
+            // Back to the function: by a return if its site has called, or else by a jump.
+            "test al, 4\n",
+            $crate::pop!("rax", "rsi"),
+            "jz 4f
+            ret
+            4: add rsp, 8
+            .cfi_def_cfa_offset 0
+            jmp [rsp - 8]
+            5: .cfi_def_cfa_offset 24\n",
+            // The shortcut has declined.
+            $crate::save_other_registers!(),
+            "lea rdx, [rax + 4 - {undecided}]
+            and rsp, -16
+            call {enter_in_general}\n",
+            $crate::restore_other_registers!(),
+            "jmp 2b\n",
+            $crate::end_function!("ftrace_graph_caller"),
         )
     };
 }
 
-#[unsafe(naked)]
-unsafe extern "C" fn enter_aligned<E: Shortcuts>(
-    registers: &mut Registers,
-    slot: SlotAddress,
-    handler: CodeAddress,
-) -> CodeAddress {
-    aligned!(crate::trampolines::enter::<E>)
+/// Assembly for the `return_to_handler` that stubs call.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! return_to_handler_with_stubs {
+    () => {
+        concat!(
+            $crate::begin_return_to_handler!(),
+            $crate::push!("rsi", "rax", "rcx", "rdx", "rdi", "r8", "r9", "r10", "r11"),
+            "lea rdi, [rsp + 72]
+            call {ftrace_return_to_handler}
+            test al, al\n",
+            $crate::pop!("r11", "r10", "r9", "r8", "rdi", "rdx", "rcx", "rax", "rsi"),
+            "jz 2f
+            ret
+            2:\n",
+            $crate::call_with_registers!("{leave_in_general}"),
+            "ret\n",
+            $crate::end_function!("return_to_handler"),
+        )
+    };
 }
 
-#[unsafe(naked)]
-extern "C" fn leave_aligned<E: Shortcuts>(registers: &mut Registers) {
-    aligned!(crate::trampolines::leave::<E>)
+/// Puts a call that the shortcut has declined to the general engine.
+#[doc(hidden)]
+pub extern "C" fn enter_in_general<E: Shortcuts>(
+    registers: &mut Registers,
+    slot: ReturnSlot,
+    handler: CodeAddress,
+) -> Entered {
+    match E::enter(registers.rip, slot, handler, registers) {
+        // SAFETY: the contract of `Engine`.
+        Some(stub) => unsafe { Entered::hijacking(slot, stub) },
+        None => Entered::as_it_is(slot, handler),
+    }
 }

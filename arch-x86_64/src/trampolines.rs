@@ -37,7 +37,8 @@ macro_rules! bind_engine {
             "mov rdx, rax",
             "and rsp, -16",
             "call {prepare_ftrace_return}",
-            $crate::restore_registers!(),
+            $crate::restore_other_registers!(),
+            $crate::pop!("rax", "rsi"),
             "ret",
             $crate::end_function!("ftrace_graph_caller"),
             $crate::begin_return_to_handler!(),
@@ -54,29 +55,19 @@ macro_rules! bind_engine {
             ftrace_return_to_handler = sym ftrace_return_to_handler,
         );
 
-        $crate::prepare_ftrace_return!($crate::macro_support::enter::<$engine>);
-
-        #[unsafe(no_mangle)]
-        extern "C" fn ftrace_return_to_handler(registers: &mut $crate::Registers) {
-            registers.r11 = $crate::macro_support::leave::<$engine>(registers).0;
-        }
-    };
-}
-
-/// Defines `prepare_ftrace_return`, with `$enter` for its body.
-#[doc(hidden)]
-#[macro_export]
-macro_rules! prepare_ftrace_return {
-    ($enter:expr) => {
         #[unsafe(no_mangle)]
         unsafe extern "C" fn prepare_ftrace_return(
             registers: &mut $crate::Registers,
             slot: $crate::macro_support::SlotAddress,
             handler: $crate::macro_support::CodeAddress,
-        ) -> $crate::macro_support::CodeAddress {
-            let enter = $enter;
+        ) {
             // SAFETY: the hook has found the slot of the function that called it.
-            unsafe { enter(registers, slot, handler) }
+            unsafe { $crate::macro_support::enter::<$engine>(registers, slot, handler) }
+        }
+
+        #[unsafe(no_mangle)]
+        extern "C" fn ftrace_return_to_handler(registers: &mut $crate::Registers) {
+            registers.r11 = $crate::macro_support::leave::<$engine>(registers).0;
         }
     };
 }
@@ -139,25 +130,23 @@ macro_rules! begin_return_to_handler {
     };
 }
 
-/// The body of `prepare_ftrace_return`. Returns what it has planted, or zero.
+/// The body of `prepare_ftrace_return`.
 ///
 /// # Safety
 ///
 /// `slot` must be the return slot of the function that called the hook.
 #[inline(always)]
-pub unsafe extern "C" fn enter<E: Engine<Registers>>(
+pub unsafe fn enter<E: Engine<Registers>>(
     registers: &mut Registers,
     slot: SlotAddress,
     handler: CodeAddress,
-) -> CodeAddress {
+) {
     // SAFETY: the function is suspended in the hook, so its slot is live and ours alone.
     let slot = unsafe { ReturnSlot::new(slot) };
-    let Some(target) = E::enter(registers.rip, slot, handler, registers) else {
-        return CodeAddress(0);
-    };
-    // SAFETY: the contract of `Engine`. This comes last: until now the call returns as usual.
-    unsafe { slot.write(target) };
-    target
+    if let Some(target) = E::enter(registers.rip, slot, handler, registers) {
+        // SAFETY: the contract of `Engine`. This comes last: until now the call returns as usual.
+        unsafe { slot.write(target) };
+    }
 }
 
 /// The body of `ftrace_return_to_handler`.

@@ -52,6 +52,12 @@ impl Scope {
     pub const OUTSIDE: Self = Self(0);
     /// Inside a [`Marks::NOTRACE`] function.
     pub const MUTED: Self = Self(u32::MAX);
+
+    /// The scope inside a kept call that is made in this one.
+    #[inline(always)]
+    pub const fn inner(self) -> Self {
+        Self(self.0 + 1)
+    }
 }
 
 /// The fate of a call, as far as it is known on entry.
@@ -87,9 +93,9 @@ impl Limits {
         } else if marks.has(Marks::NOT_ROOT) && scope.0 == Scope::OUTSIDE.0 {
             Verdict::Skip
         } else if marks.has(Marks::NOT_TARGET) || self.threshold.0 != 0 {
-            Verdict::Defer(Scope(scope.0 + 1))
+            Verdict::Defer(scope.inner())
         } else {
-            Verdict::Keep(Scope(scope.0 + 1))
+            Verdict::Keep(scope.inner())
         }
     }
 

@@ -170,9 +170,9 @@ impl Edge {
     /// The call along this edge that has `slot`.
     #[inline(always)]
     pub fn call(&self, slot: SlotAddress, handler: CodeAddress) -> Call {
-        let (function, return_address) =
-            (self.function(), CodeAddress(self.return_address.load(Relaxed)));
-        Call { function, slot, return_address, planted: self.stub(handler) }
+        let planted = self.stub(handler);
+        let return_address = CodeAddress(self.return_address.load(Relaxed));
+        Call { function: self.function(), slot, return_address, planted }
     }
 
     /// The address to plant, given the `handler` that the trampoline has passed.
@@ -182,16 +182,10 @@ impl Edge {
         CodeAddress(handler.0 + self.offset())
     }
 
-    /// How far up the stack this call's traced caller usually is.
+    /// How far up the stack this call's traced caller usually is: zero for a tail call.
     #[inline(always)]
     pub fn usual_distance(&self) -> usize {
         self.distance.load(Relaxed) as usize
-    }
-
-    /// Whether it has been found in this call's own slot.
-    #[inline(always)]
-    pub fn is_tail_call(&self) -> bool {
-        self.usual_distance() == 0
     }
 
     /// Whether it has been found exactly that far up.

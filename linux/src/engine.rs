@@ -1,26 +1,22 @@
 //! The traced path: one call in, one call out.
 //!
 //! A call takes the first of three ways that fits. A plain call under the frame on top is dealt
-//! with by the [`Shortcuts`], as is one that `-F` leaves out. Most others go on to the general
-//! [`Engine`]. One whose caller is in doubt goes through the gate.
+//! with by the [`shortcuts`](crate::shortcuts). Most others go on to the general [`Engine`]. One
+//! whose caller is in doubt goes through the gate.
 
-use core::hint::cold_path;
 use core::sync::atomic::Ordering::Relaxed;
 
-use fgraph_arch_x86_64::shortcuts::{Entered, Shortcuts};
 use fgraph_arch_x86_64::site::CALL_SIZE;
-use fgraph_arch_x86_64::{Cpu, Registers, bind_engine_with_stubs};
-use fgraph_core::{Clock, CodeAddress, End, Engine, ReturnSlot, ReturnValue, SlotAddress};
-use fgraph_graph::calls::{self, Ending};
-use fgraph_graph::filter::{Marks, Scope, Verdict};
+use fgraph_arch_x86_64::{Registers, bind_engine_with_stubs};
+use fgraph_core::{CodeAddress, Engine, ReturnSlot, ReturnValue, SlotAddress};
+use fgraph_graph::calls;
+use fgraph_graph::filter::Marks;
 use fgraph_session::plan::PLANNED;
 use fgraph_shadow_stack::{Call, Position};
 
-use crate::edges::Edge;
 use crate::output::Output;
 use crate::planned::{self, Arrival};
 use crate::recording::{Notes, Recording, limits, scope_at};
-use crate::tasks::{Task, is_usual_call};
 use crate::thread::Local;
 use crate::walk::Origin;
 use crate::{edges, gate};
@@ -34,85 +30,7 @@ bind_engine_with_stubs!(Runtime, rejecting [
     jb 3f"
 ]);
 
-struct Runtime;
-
-// SAFETY: as for `Engine`.
-unsafe impl Shortcuts for Runtime {
-    #[inline(always)]
-    fn try_enter(function: CodeAddress, slot: ReturnSlot, handler: CodeAddress) -> Entered {
-        let (Some(edge), Some((task, output))) =
-            (edges::find_first(slot.read(), function), Local::get().trusted())
-        else {
-            cold_path();
-            return Entered::Not;
-        };
-        let Some((top, caller)) = task.stack().top_with_room() else {
-            cold_path();
-            let is_skipped = is_skipped_outside(task, output, edge, slot.address());
-            return if is_skipped { Entered::AsItIs } else { Entered::Not };
-        };
-        if is_usual_call(caller, edge, slot.address())
-            && edge.marks(output.filters) == Marks::NONE
-            && let Some(recording) = Recording::of_plain_call(output, caller.notes.scope())
-        {
-            if !edge.is_tail_call() {
-                let call = edge.call(slot.address(), handler);
-                calls::enter(&recording, top, Some(caller), call);
-                return Entered::Hijack(call.planted);
-            }
-            if !calls::is_chain_full(top, slot.address()) {
-                calls::enter(&recording, top, Some(caller), caller.tail_call(edge.function()));
-                return Entered::AsItIs;
-            }
-        }
-        cold_path();
-        Entered::Not
-    }
-
-    #[inline(always)]
-    fn try_leave(slot: SlotAddress, value: ReturnValue) -> bool {
-        let local = Local::get();
-        if let Some((task, output)) = local.trusted()
-            && let Some((top, [caller, frame])) = task.stack().top_two()
-            && frame.slot() == slot
-        {
-            local.unmute();
-            if caller.slot() != slot {
-                let ending = Ending { time: Cpu::now(), end: End::Return, value };
-                calls::end_one(&Recording::of(output), top, ending);
-                return true;
-            }
-            cold_path();
-            if !output.header.plans.exist() {
-                leave_chain(output, task, slot);
-                return true;
-            }
-        }
-        cold_path();
-        false
-    }
-}
-
-/// Whether a call is under no traced call, and the filters leave it out. With `-F` most are.
-#[inline(always)]
-fn is_skipped_outside(
-    task: &Task,
-    output: &'static Output,
-    edge: &Edge,
-    slot: SlotAddress,
-) -> bool {
-    let (top, marks) = (task.stack().top(), edge.marks(output.filters));
-    top.depth() == 0
-        && !marks.has(PLANNED)
-        && limits(output).judge(Scope::OUTSIDE, marks) == Verdict::Skip
-        && task.is_outermost_call(edge, slot)
-}
-
-/// Ends a chain of tail calls. Its loop would cost every other return two registers.
-#[inline(never)]
-fn leave_chain(output: &'static Output, task: &Task, slot: SlotAddress) {
-    calls::leave(&Recording::of(output), task.stack().top(), slot, ReturnValue::default());
-}
+pub struct Runtime;
 
 // SAFETY: the only address ever planted is the stub of the edge from what the slot holds, and that
 // stub calls `return_to_handler` and then jumps there.

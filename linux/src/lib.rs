@@ -35,6 +35,7 @@ mod planned;
 mod process;
 mod recording;
 mod reported;
+mod shortcuts;
 mod start;
 mod sys;
 mod tasks;

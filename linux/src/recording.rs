@@ -77,9 +77,11 @@ impl Recording {
     #[inline(always)]
     fn entry(&self, call: &Call, time: Ticks) -> (Scope, Option<Cell>) {
         match self.verdict {
-            Verdict::Keep(inner) | Verdict::Defer(inner) => {
-                (inner, Some(Cell::call(Kind::Entry, time, call.function, self.scope.0)))
-            }
+            // The verdict has the same scope, but would hold a register until now.
+            Verdict::Keep(_) | Verdict::Defer(_) => (
+                self.scope.inner(),
+                Some(Cell::call(Kind::Entry, time, call.function, self.scope.0)),
+            ),
             Verdict::Mute => (Scope::MUTED, None),
             Verdict::Skip => (self.scope, None),
         }

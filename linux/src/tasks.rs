@@ -156,14 +156,6 @@ impl Task {
     }
 }
 
-/// As [`Task::continues`], for the usual call.
-#[inline(always)]
-pub fn is_usual_call(caller: &Frame<Notes>, edge: &Edge, slot: SlotAddress) -> bool {
-    let expected = SlotAddress(slot.0.wrapping_add(edge.usual_distance()));
-    // SAFETY: that slot is a little way up the stack that we are running on.
-    caller.slot() == expected && unsafe { is_intact(expected, caller) }
-}
-
 /// Whether the frame's `slot` still holds what was planted there.
 ///
 /// # Safety

@@ -83,14 +83,19 @@ impl<N> Frame<N> {
         }
     }
 
+    /// Fills the frame with `call`, unless `prepare`, which writes the notes, declines.
     #[inline(always)]
-    pub(crate) fn fill(&self, call: Call) {
-        self.planted.store(call.planted.0, Relaxed);
+    pub(crate) fn fill(&self, call: Call, prepare: impl FnOnce(&N) -> bool) -> bool {
         self.return_address.store(call.return_address.0, Relaxed);
+        self.planted.store(call.planted.0, Relaxed);
         self.function.store(call.function.0, Relaxed);
+        if !prepare(&self.notes) {
+            return false;
+        }
         // An interrupt that finds the slot set goes on to read the rest, notes included.
         compiler_fence(SeqCst);
         self.slot.store(call.slot.0, Relaxed);
+        true
     }
 
     #[inline(always)]

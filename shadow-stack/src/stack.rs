@@ -127,11 +127,10 @@ impl<'a, N> Position<'a, N> {
         self.stack.height.store(self.up().height, Relaxed);
         // Were the frame filled first, an interrupt would take it for its own.
         compiler_fence(SeqCst);
-        if !prepare(&frame.notes) {
+        if !frame.fill(call, prepare) {
             self.become_top();
             return None;
         }
-        frame.fill(call);
         // What follows may announce the call, and an interrupt after that must nest under it.
         compiler_fence(SeqCst);
         Some(self.up())
