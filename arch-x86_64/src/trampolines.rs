@@ -20,8 +20,8 @@ use crate::Registers;
 /// in a module of a crate that is not instrumented.
 ///
 /// A hijacked slot holds `return_to_handler` itself, which jumps to the address that the engine
-/// gives back. The jump goes through r11, the one register that a traced call does not preserve; no
-/// calling convention expects it to. Nothing is kept below rsp, so it is fit for a kernel.
+/// gives back. It jumps by a `call` and a `ret`, which takes no register and no `endbr64` at the
+/// target. Nothing is kept below rsp, so it is fit for a kernel.
 ///
 /// For programs that switch stacks without saying so, there are [`stubs`](crate::stubs).
 #[macro_export]
@@ -44,10 +44,11 @@ macro_rules! bind_engine {
             $crate::begin_return_to_handler!(),
             // The return has popped the slot. No unwinder can get past this frame.
             ".cfi_undefined rip",
-            "lea rsp, [rsp - 8]",
+            "call 2f",
+            "int3",
+            "2:",
             $crate::call_with_registers!("{ftrace_return_to_handler}"),
-            "lea rsp, [rsp + 8]",
-            "jmp r11",
+            "ret",
             $crate::end_function!("return_to_handler"),
             ".popsection",
             tracing_on = sym $crate::macro_support::TRACING_ON,
@@ -67,7 +68,7 @@ macro_rules! bind_engine {
 
         #[unsafe(no_mangle)]
         extern "C" fn ftrace_return_to_handler(registers: &mut $crate::Registers) {
-            registers.r11 = $crate::macro_support::leave::<$engine>(registers).0;
+            registers.rip = $crate::macro_support::leave::<$engine>(registers);
         }
     };
 }

@@ -13,9 +13,8 @@ mod engine {
     fgraph_arch_x86_64::bind_engine!(fgraph_graph::Tracer<crate::host::TestHost>);
 }
 
-/// rax, rdx, r11, and then every other integer register but rsp.
+/// rax, rdx, and then every other integer register but rsp.
 pub type Registers = [usize; 15];
-pub const R11: usize = 2;
 
 /// The function whose site is patched in at run time.
 pub const PATCHED: usize = 3;

@@ -6,7 +6,7 @@ use fgraph_core::Context;
 use proptest::collection::vec;
 use proptest::prelude::*;
 
-use crate::functions::{self, Activation, R11, Registers, address, call_with, just_return};
+use crate::functions::{self, Activation, Registers, address, call_with, just_return};
 use crate::host::{FUNCTIONS, cpu, function_at};
 use crate::log::{Event, What, assert_nested};
 
@@ -113,7 +113,6 @@ impl Node {
         ENTERING.set(self);
         // SAFETY: each of the functions runs `body` and returns.
         unsafe { call_with(&mut found, functions::function(self.function)) };
-        found[R11] = expected[R11];
         note(|findings| findings.wrong_results += usize::from(found != expected));
     }
 }
