@@ -49,8 +49,8 @@ impl ValueOptions {
 
 /// Fails if `program` shows, before it starts, that a request cannot be carried out.
 pub fn check(requests: &Requests, program: &Program, allow_unmatched: bool) -> anyhow::Result<()> {
-    for (option, pattern) in requests.options().filter(|_| program.has_sites() && !allow_unmatched)
-    {
+    let must_match = program.has_sites() && !allow_unmatched;
+    for (option, pattern) in requests.options().filter(|_| must_match) {
         let mut functions = FunctionFilters::default();
         functions.add(Role::Root, pattern)?;
         functions.check_images(program.images()).map_err(|error| {
@@ -58,6 +58,8 @@ pub fn check(requests: &Requests, program: &Program, allow_unmatched: bool) -> a
             anyhow!("{option}: {error}")
         })?;
     }
-    let mut refusals = program.images().iter().flat_map(|image| requests.plan(image).refusals);
-    refusals.next().map_or(Ok(()), |refusal| Err(refusal.into()))
+    let images = Vec::from_iter(program.images());
+    let unmatched = if must_match { requests.unmatched(&images) } else { Vec::new() };
+    let refusals = images.iter().flat_map(|image| requests.plan(image).refusals);
+    refusals.chain(unmatched).next().map_or(Ok(()), |refusal| Err(refusal.into()))
 }

@@ -46,8 +46,9 @@ pub(crate) fn set(variable: &Variable, text: &str) -> Result<Vec<Step>, String> 
             _ => None,
         }
     };
-    let located: usize = place.0.iter().map(|piece| piece.size).sum();
-    let is_whole = located >= of.leaves().iter().map(|leaf| leaf.size).sum();
+    let mut bytes_used = of.leaves().into_iter().flat_map(|it| it.offset..it.offset + it.size);
+    let is_whole = bytes_used
+        .all(|at| place.0.iter().any(|it| (it.offset..it.offset + it.size).contains(&at)));
     let steps = place.0.iter().map(step).collect::<Option<_>>().filter(|_| is_whole);
     steps.ok_or_else(|| format!("`{name}` is not passed where it can be changed"))
 }

@@ -8,9 +8,10 @@ use crate::place::{Piece, Source};
 use crate::subject::Subject;
 use crate::types::{Shape, Type, number};
 
+const UNEQUAL: u16 = Relation::LESS | Relation::GREATER;
 const OPERATORS: [(&str, u16); 6] = [
     ("==", Relation::EQUAL),
-    ("!=", Relation::LESS | Relation::GREATER),
+    ("!=", UNEQUAL),
     ("<=", Relation::LESS | Relation::EQUAL),
     (">=", Relation::GREATER | Relation::EQUAL),
     ("<", Relation::LESS),
@@ -114,10 +115,14 @@ impl Tests {
 
     fn scalar(&mut self, comparison: &Comparison, of: &Type, at: usize) -> Result<(), String> {
         let value = literal::scalar(&comparison.literal, of)? as u64;
+        let is_ordering = ![Relation::EQUAL, UNEQUAL].contains(&comparison.outcomes);
         let kind = match of.shape {
             _ if of.size > 8 => return Err("it is wider than 64 bits".into()),
             Shape::Float => Relation::FLOAT,
             _ if of.is_signed() => Relation::SIGNED,
+            _ if is_ordering && comparison.literal.starts_with('-') => {
+                return Err("it is unsigned, and so never negative".into());
+            }
             _ => 0,
         };
         self.compare(at, of.size, comparison.outcomes | kind, value);
@@ -131,7 +136,7 @@ impl Tests {
         at: usize,
         outcomes: u16,
     ) -> Result<(), String> {
-        let is_negated = outcomes == Relation::LESS | Relation::GREATER;
+        let is_negated = outcomes == UNEQUAL;
         if !matches!(of.shape, Shape::CString | Shape::Str) {
             return Err("it is no string".into());
         } else if outcomes != Relation::EQUAL && !is_negated {

@@ -41,11 +41,8 @@ pub(crate) fn scalar(text: &str, of: &Type) -> Result<u128, String> {
         (Shape::Bool, "true" | "1") => Ok(1),
         (Shape::Bool, "false" | "0") => Ok(0),
         (Shape::Bool, _) => Err(not("`true` or `false`")),
-        (Shape::Float, _) if of.size == 4 => {
-            text.parse().map(|it: f32| it.to_bits().into()).map_err(|_| not("a number"))
-        }
         (Shape::Float, _) => {
-            text.parse().map(|it: f64| it.to_bits().into()).map_err(|_| not("a number"))
+            float(text, of.size).ok_or_else(|| not(&format!("a float of {} bits", 8 * of.size)))
         }
         (Shape::Pointer | Shape::CString | Shape::Code, "NULL" | "null" | "nullptr") => Ok(0),
         (Shape::Pointer | Shape::CString | Shape::Code, _) => {
@@ -66,12 +63,25 @@ pub(crate) fn scalar(text: &str, of: &Type) -> Result<u128, String> {
     }
 }
 
-/// As in C, a negative number serves for an unsigned type of its width.
+fn float(text: &str, size: usize) -> Option<u128> {
+    let (bits, is_infinite) = match size {
+        4 => text.parse().map(|it: f32| (it.to_bits().into(), it.is_infinite())).ok()?,
+        _ => text.parse().map(|it: f64| (it.to_bits().into(), it.is_infinite())).ok()?,
+    };
+    let has_overflowed = is_infinite && text.contains(|it: char| it.is_ascii_digit());
+    (!has_overflowed).then_some(bits)
+}
+
+/// As in C, a leading zero means octal, and a negative number serves for an unsigned type of its
+/// width.
 fn integer(text: &str, of: &Type) -> Option<u128> {
     let (is_negative, digits) = text.strip_prefix('-').map_or((false, text), |rest| (true, rest));
-    let hexadecimal = digits.strip_prefix("0x").map(|it| u128::from_str_radix(it, 16));
-    let is_pattern = hexadecimal.is_some() && !is_negative;
-    let magnitude = hexadecimal.unwrap_or_else(|| digits.parse()).ok();
+    let prefixes = [("0x", 16), ("0X", 16), ("0b", 2), ("0o", 8), ("0", 8)];
+    let mut prefixed =
+        prefixes.iter().filter_map(|&(it, radix)| Some((digits.strip_prefix(it)?, radix)));
+    let (figures, radix) = prefixed.next().filter(|_| digits != "0").unwrap_or((digits, 10));
+    let is_pattern = radix != 10 && !is_negative;
+    let magnitude = u128::from_str_radix(&figures.replace('_', ""), radix).ok();
     let magnitude = magnitude.or_else(|| character(digits).map(u128::from))?;
     let (wide, width) =
         (if is_negative { magnitude.wrapping_neg() } else { magnitude }, 8 * of.size);
@@ -86,17 +96,23 @@ fn integer(text: &str, of: &Type) -> Option<u128> {
 }
 
 fn character(text: &str) -> Option<char> {
-    text.strip_prefix('\'')?.strip_suffix('\'')?.parse().ok()
+    unquote(text, '\'')?.parse().ok()
 }
 
 /// The bytes of a string in double quotes.
 pub(crate) fn string(text: &str) -> Option<Vec<u8>> {
-    let mut rest = text.strip_prefix('"')?.strip_suffix('"')?.bytes();
+    unquote(text, '"').map(String::into_bytes)
+}
+
+fn unquote(text: &str, quote: char) -> Option<String> {
+    let mut rest = text.strip_prefix(quote)?.strip_suffix(quote)?.chars();
     let unescaped = std::iter::from_fn(|| {
         Some(match rest.next()? {
-            b'\\' => match rest.next()? {
-                b'n' => b'\n',
-                b't' => b'\t',
+            '\\' => match rest.next()? {
+                'n' => '\n',
+                'r' => '\r',
+                't' => '\t',
+                '0' => '\0',
                 other => other,
             },
             plain => plain,

@@ -120,6 +120,27 @@ impl Requests {
         }));
         planning
     }
+
+    /// The requests that name no instrumented function in any of the `images`.
+    pub fn unmatched(&self, images: &[&Image]) -> Vec<RequestError> {
+        let check = |request: &Request| {
+            let matches = |function: &Function| request.matches(&function.name());
+            let mut reason = "no function matched";
+            for image in images {
+                let is_own = |it: &Function| {
+                    image.library_calls().all(|(_, call)| call.address != it.address)
+                };
+                for function in image.traceable().filter(matches) {
+                    if is_own(&function) {
+                        return None;
+                    }
+                    reason = "--libcalls shows its calls, but cannot read or change their values";
+                }
+            }
+            Some(request.error(reason))
+        };
+        self.effective().filter_map(check).collect()
+    }
 }
 
 impl Request {

@@ -73,9 +73,11 @@ fn split_list(text: &str) -> (&str, Option<&str>) {
     }
 }
 
-/// Splits at the last `=`, which leaves `operator=` whole.
+/// Splits at the last `=` that is not the value `'='`, which leaves `operator=` whole.
 fn split_value<'a>(text: &'a str, form: &str) -> Result<(&'a str, &'a str), String> {
-    let parts = text.rsplit_once('=').map(|(left, right)| (left.trim(), right.trim()));
+    let mut parts =
+        text.rmatch_indices('=').map(|(at, _)| (text[..at].trim(), text[at + 1..].trim()));
+    let parts = parts.find(|(left, _)| !left.ends_with('\''));
     parts.ok_or_else(|| format!("write it as {form}"))
 }
 

@@ -101,8 +101,15 @@ fn passed(declared: &Declared, index: usize, mut place: Place, read: &[Register]
 fn stated(declared: &Declared, index: usize, symbol: &[u8]) -> Place {
     const HOME_AREA: i64 = 32;
     let all = || declared.parameters.iter().flat_map(|parameter| &parameter.stated.place.0);
-    let mut place = declared.parameters[index].stated.place.clone();
+    let Parameter { of, stated, .. } = &declared.parameters[index];
+    let mut place = stated.place.clone();
     place.0.retain(|piece| match piece.source {
+        // Rust passes only a pointer to so large a value.
+        Source::Memory(Register::STACK, _)
+            if piece.size > 8 && declared.origin == Origin::Rustc =>
+        {
+            of.is_scalar()
+        }
         // Under `ms_abi` it is the prologue that fills the first words on the stack.
         Source::Memory(Register::STACK, ..HOME_AREA) => {
             declared.origin == Origin::Rustc || is_clone(symbol)
@@ -179,10 +186,10 @@ fn assignment(declared: &Declared, symbol: &[u8]) -> Option<Assignment> {
             !place.as_ref().is_some_and(|place| parameter.stated.place.contradicts(place))
         })
     };
-    let are_all_live = parameters.iter().all(|it| it.is_live || it.of.size == 0);
+    let are_all_live = parameters.iter().all(|it| !it.stated.live.is_empty() || it.of.size == 0);
     match origin {
-        Origin::Clang if *is_external => Some(c),
-        Origin::Clang => Some(c).filter(|it| are_all_live && agrees(it)),
+        Origin::Clang => Some(without_wide_integers_on_the_stack(c, &types))
+            .filter(|it| *is_external || are_all_live && agrees(it)),
         // Only the locations tell of `ms_abi`.
         Origin::Gcc => Some(c).filter(agrees),
         // Nothing says which functions are `extern "C"`, but one with a plain name may well be.
@@ -191,6 +198,17 @@ fn assignment(declared: &Declared, symbol: &[u8]) -> Option<Assignment> {
         }
         Origin::Rustc => Some(rust).filter(agrees),
     }
+}
+
+/// Before version 18, clang splits or misaligns an `__int128` that finds too few registers.
+fn without_wide_integers_on_the_stack(mut assigned: Assignment, types: &[&Type]) -> Assignment {
+    let is_in_doubt = |(place, of): (&Option<Place>, &&Type)| {
+        of.is_scalar() && of.size == 16 && place.as_ref().is_some_and(|place| place.0.len() == 1)
+    };
+    if let Some(first) = assigned.parameters.iter().zip(types).position(is_in_doubt) {
+        assigned.parameters[first..].fill(None);
+    }
+    assigned
 }
 
 /// Takes from a place on entry what the prologue has overwritten by the time of `site`.

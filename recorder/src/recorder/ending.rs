@@ -7,9 +7,11 @@ use anyhow::Context;
 use fgraph_analysis::file::{Ending, Status};
 use fgraph_arch_x86_64::Cpu;
 use fgraph_core::{Clock, Nanos};
+use fgraph_symbols::Image;
 
 use super::{Keeper, Recorder};
 use crate::Outcome;
+use crate::catalog::Catalog;
 
 /// Less waiting for room than this, or than one part in a hundred of the run, goes unmentioned.
 const NOTABLE_WAIT: Nanos = Nanos(50_000_000);
@@ -31,13 +33,9 @@ impl Recorder {
                 .context("the trace ends early, because no more of it could be written"),
             Keeper::Flight(flight) => flight.save(&mut lanes, &flight.destination, ending),
         };
-        let unmatched = lanes.catalog.filters().functions.unmatched();
-        warnings.extend(
-            unmatched
-                .filter(|_| had_sites)
-                .map(|pattern| format!("no function matched `{pattern}`")),
-        );
-        warnings.extend(lanes.catalog.extras.unmatched().filter(|_| had_sites));
+        if had_sites {
+            warnings.extend(unmatched(&lanes.catalog));
+        }
         warnings.append(&mut lanes.catalog.notes);
         Outcome {
             status,
@@ -79,4 +77,14 @@ impl Recorder {
             ));
         }
     }
+}
+
+/// A warning for each option that has found nothing to apply to.
+fn unmatched(catalog: &Catalog) -> impl Iterator<Item = String> {
+    let images: Vec<&Image> = catalog.files.iter().map(|file| &file.image).collect();
+    let requests = catalog.planner.requests.unmatched(&images);
+    (catalog.filters().functions.unmatched())
+        .map(|pattern| format!("no function matched `{pattern}`"))
+        .chain(requests.into_iter().map(|request| request.to_string()))
+        .chain(catalog.extras.unmatched())
 }

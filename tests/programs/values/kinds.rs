@@ -11,6 +11,7 @@ struct Point { x: i32, y: f64 }
 struct Rgb { r: u8, g: u8, b: u8 }
 #[derive(Clone, Copy)]
 struct Large { a: u64, b: u64, name: &'static str }
+enum Token { Word(&'static str), Number(i64) }
 
 //> kinds::v_integers(a=-1, b=65535, c=-3, d=18446744073709551615) = -7
 #[inline(never)]
@@ -48,6 +49,15 @@ fn v_large(l: Large, n: u64) -> Large { hide(&l); Large { a: l.a + n, ..l } }
 //> kinds::v_stack(a=1, b=2, c=3, d=4, e=5, text="split", f=6) = 26
 #[inline(never)]
 fn v_stack(a: u64, b: u64, c: u64, d: u64, e: u64, text: &str, f: u64) -> u64 { a + b + c + d + e + f + hide(text).len() as u64 }
+//> kinds::v_results(a=Err(5), b=Err(6), c=Ok(7), n=8) = Err(8)
+#[inline(never)]
+fn v_results(a: Result<Option<u32>, u32>, b: Result<&str, usize>, c: Result<u8, u32>, n: usize) -> Result<&'static str, usize> { hide((&a, &b, c)); hide(Err(n)) }
+//> kinds::v_tokens(a=Number(5), b=Err(1.5), c=Ok(-1), n=2) = Word("w")
+#[inline(never)]
+fn v_tokens(a: Token, b: Result<Option<f64>, f64>, c: Result<i64, &u8>, n: u32) -> Token { hide((&a, &b, c, n)); hide(Token::Word("w")) }
+//> kinds::v_behind_stack(a=1, b=2, c=3, d=4, e=5, f=6, t={0=7, 1=8, 2=9}, n=10)
+#[inline(never)]
+fn v_behind_stack(a: u64, b: u64, c: u64, d: u64, e: u64, f: u64, t: (u64, u64, u64), n: u32) { hide((a, b, c, d, e, f, n)); hide(t); }
 //> v_foreign(a=1, b=2.0) = 3.0
 #[no_mangle]
 #[inline(never)]
@@ -66,5 +76,8 @@ fn main() {
     hide(v_small(hide(Rgb { r: 1, g: 2, b: 3 }), hide(4)));
     hide(v_large(hide(Large { a: 1, b: 2, name: "big" }), hide(5)));
     hide(v_stack(hide(1), hide(2), hide(3), hide(4), hide(5), hide("split"), hide(6)));
+    let _ = hide(v_results(hide(Err(5)), hide(Err(6)), hide(Ok(7)), hide(8)));
+    hide(v_tokens(hide(Token::Number(5)), hide(Err(1.5)), hide(Ok(-1)), hide(2)));
+    v_behind_stack(hide(1), hide(2), hide(3), hide(4), hide(5), hide(6), hide((7, 8, 9)), hide(10));
     hide(v_foreign(hide(1), hide(2.0)));
 }

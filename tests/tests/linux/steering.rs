@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use serde_json::json;
 
 use crate::build::{FENTRY, Mode, PATCH, PG};
+use crate::process::run;
 use crate::sandbox::Sandbox;
 use crate::values::{CLANG_O2, RUST_O0};
 
@@ -24,6 +25,7 @@ fn a_condition_keeps_only_the_calls_that_meet_it() {
         ("user == NULL", &[4]),
         ("range.from < -8", &[9]),
         ("arg1/i32 > 9", &[]),
+        ("i == 011 || i == 0b11 || i == '\\0'", &[0, 3, 9]),
     ] {
         let filter = format!("handle_request if {condition}");
         sandbox.record(&["-F", &filter, "-D", "2", "-A", "run_sql"], &steered(PATCH));
@@ -67,6 +69,7 @@ fn altered_calls_do_what_was_asked() {
         ("--redirect add=add_one_more -D 1", "hello\n12 13 14 7 2.5 207 50\n"),
         ("--redirect add=add_one_more -F greet", "hello\n12 13 14 7 2.5 207 50\n"),
         ("--force-return add=0 -N main", "hello\n0 0 0 0 2.5 207 50\n"),
+        ("--force-return add='='@1", "hello\n61 12 13 6 2.5 207 50\n"),
         ("--set-arg add:a=0 -H add", "hello\n10 10 10 1 2.5 207 50\n"),
     ] {
         for mode in [PATCH, FENTRY, CLANG_O2] {
@@ -111,6 +114,15 @@ fn a_rust_function_can_be_made_to_fail() {
 }
 
 #[test]
+fn an_option_that_finds_no_function_under_a_shell_gets_a_warning() {
+    let sandbox = Sandbox::new();
+    sandbox.copy(&steered(PATCH), "steered");
+    let words = ["record", "-A", "add", "-A", "nothing", "sh", "-c", "./steered"];
+    let warnings = run(&mut sandbox.fgraph(&words)).stderr;
+    assert_eq!(warnings, "fgraph: warning: -A 'nothing': no function matched\n");
+}
+
+#[test]
 fn a_replacement_can_throw() {
     let (sandbox, program) = (Sandbox::new(), PATCH.build("values/thrown.cpp", &["-g"]));
     let outcome = sandbox.record(&["--redirect", "works=fails"], &program);
@@ -126,6 +138,9 @@ fn what_does_not_fit_is_refused_with_the_reason() {
         ("-F", "add if c == 1", "only `a`, `b`"),
         ("-F", "add if a == \"x\"", "no string"),
         ("-F", "handle_request if mode == SOFT", "none of `QUIET`, `LOUD`"),
+        ("-F", "add if a == 09", "a signed integer"),
+        ("-F", "add if a/u32 > -1", "never negative"),
+        ("--set-arg", "half:x=1e400", "a float of 64 bits"),
         ("--set-arg", "add=1", "PAT:NAME=VALUE"),
         ("--set-arg", "eighth:h=32768", "a signed integer of 16 bits"),
         ("--set-arg", "handle_request:range=1", "its type is not"),
@@ -139,6 +154,9 @@ fn what_does_not_fit_is_refused_with_the_reason() {
         ("--redirect", "add=subtract", "no function subtract"),
     ] {
         sandbox.refuses(&[option, value], &steered(PATCH), reason);
+    }
+    for option in [["-A", "puts:arg1"], ["--force-return", "puts=0"], ["-F", "puts if arg1 == 0"]] {
+        sandbox.refuses(&[&option[..], &["--libcalls"]].concat(), &steered(PATCH), "--libcalls");
     }
     sandbox.refuses(&["--force-return", "add=1"], &steered(PG), "after the prologue");
     sandbox.refuses(

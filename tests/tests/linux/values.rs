@@ -98,7 +98,9 @@ fn clang_gives_every_kind_of_value() {
 #[test]
 fn rustc_gives_every_kind_of_value() {
     for mode in [RUST_O0, RUST_PATCH] {
-        check_build("values/kinds.rs", mode, &["-g"], &[]);
+        for frames in ["-Cforce-frame-pointers=no", "-Cforce-frame-pointers=yes"] {
+            check_build("values/kinds.rs", mode, &["-g", frames], &[]);
+        }
     }
 }
 

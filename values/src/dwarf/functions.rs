@@ -8,7 +8,7 @@ use gimli::constants::*;
 use super::locations::{Entrance, Stated};
 use super::types::Types;
 use super::{Node, for_each_unit};
-use crate::types::Type;
+use crate::types::{Shape, Type};
 
 /// The compiler, which decides what can be taken for granted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -84,6 +84,16 @@ fn has_types(function: Node) -> bool {
     tags.any(|tag| [DW_TAG_base_type, DW_TAG_formal_parameter].contains(&tag))
 }
 
+/// Whether it is a C function that was defined without a prototype.
+fn is_old_style(function: Node) -> bool {
+    let language = || {
+        let source = function.lineage().last()?;
+        Some(DwLang(source.file.root(source.unit)?.number(DW_AT_language)? as u16))
+    };
+    let c = [DW_LANG_C89, DW_LANG_C, DW_LANG_C99, DW_LANG_C11, DW_LANG_C17];
+    !function.has(DW_AT_prototyped) && language().is_some_and(|it| c.contains(&it))
+}
+
 fn formal_parameters<'a, 'data>(function: Node<'a, 'data>) -> Vec<Node<'a, 'data>> {
     let children = function.children(&[DW_TAG_formal_parameter, DW_TAG_GNU_formal_parameter_pack]);
     let unpack = |child| match Node::tag(child) == DW_TAG_formal_parameter {
@@ -104,10 +114,14 @@ fn declare(function: Node, site: &Site, origin: Origin, types: &mut Types) -> Op
     let template = function.own(DW_AT_abstract_origin).and_then(|it| function.follow(it));
     let listed = template.map(formal_parameters).filter(|listed| listed.len() >= own.len());
     let is_same = |a: Node, b: Node| std::ptr::addr_eq(a.unit, b.unit) && a.offset == b.offset;
-    let mut parameters = Vec::new();
+    let (mut parameters, is_old_style) = (Vec::new(), is_old_style(function));
     for &formal in listed.as_ref().unwrap_or(&own) {
         let instance = own.iter().find(|own| own.lineage().any(|it| is_same(it, formal)));
-        let (name, of) = (formal.name(), types.of(formal));
+        let (name, mut of) = (formal.name(), types.of(formal));
+        if is_old_style && of == Type::scalar(4, Shape::Float) {
+            // It comes as a `double`, but is said to be where that is.
+            of = Type::UNKNOWN;
+        }
         if instance.is_none() && formal.has(DW_AT_artificial) && name.starts_with("__") {
             continue;
         }

@@ -53,7 +53,8 @@ impl Entrance {
             stated.place.0.extend(source.and_then(|it| piece(bytes.start, bytes.len(), it)));
             let is_constant = matches!(
                 operations,
-                [] | [Operation::UnsignedConstant { .. } | Operation::SignedConstant { .. }, _]
+                [] | [Operation::ImplicitValue { .. }]
+                    | [Operation::UnsignedConstant { .. } | Operation::SignedConstant { .. }, _]
             );
             stated.live.extend((!is_constant).then_some(bytes));
         };

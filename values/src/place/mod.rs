@@ -40,7 +40,13 @@ impl Place {
 
     /// Whether the two have some byte of the value in different places.
     pub fn contradicts(&self, other: &Self) -> bool {
-        let differs = |a: &Piece, b: &Piece| a.offset == b.offset && a.source != b.source;
+        // LLVM may state the place of a pointer on the stack for that of its target.
+        let direct = |source| match source {
+            Source::BehindStack(offset) => Source::Memory(Register::STACK, offset),
+            _ => source,
+        };
+        let differs =
+            |a: &Piece, b: &Piece| a.offset == b.offset && direct(a.source) != direct(b.source);
         self.0.iter().any(|a| other.0.iter().any(|b| differs(a, b)))
     }
 }
