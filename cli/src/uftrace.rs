@@ -1,8 +1,10 @@
 //! What people type out of habit from uftrace. It is looked up only when fgraph has no such word.
 
 use std::ffi::OsString;
+use std::path::Path;
 
 use clap::error::{ContextKind, ContextValue, ErrorKind};
+use fgraph_analysis::Trace;
 
 /// Words that have an exact equivalent. Those with none ask for what fgraph does anyway.
 const EQUIVALENTS: &[(&str, Option<&str>)] = &[
@@ -116,6 +118,11 @@ pub fn with_hint(mut error: clap::Error, words: &[OsString]) -> clap::Error {
         }
         (ErrorKind::UnknownArgument, None) if words[1] == "cargo" => {
             "cargo's own options go after run, test or bench".into()
+        }
+        (ErrorKind::UnknownArgument, None)
+            if Path::new(culprit).is_file() && Trace::open(culprit).is_ok() =>
+        {
+            format!("to read that trace, write `-i {culprit}`")
         }
         _ => return error,
     };

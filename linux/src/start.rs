@@ -43,6 +43,7 @@ unsafe extern "C" fn start(
     // SAFETY: the handler is a function of a library that is never unloaded.
     unsafe { __register_atfork(None, None, Some(forked), core::ptr::null()) };
     set_tracing_on(true);
+    session.header().has_started.store(1, Relaxed);
 }
 
 unsafe extern "C" {

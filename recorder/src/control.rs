@@ -11,10 +11,10 @@ use std::os::linux::net::SocketAddrExt;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::net::{SocketAddr, UnixListener, UnixStream};
 use std::path::PathBuf;
-use std::time::Duration;
-use std::{fs, iter, process};
+use std::time::{Duration, Instant};
+use std::{fs, iter, process, thread};
 
-use anyhow::{Context, anyhow, bail};
+use anyhow::{Context, anyhow, bail, ensure};
 use fgraph_symbols::Role;
 use rustix::net::sockopt::socket_peercred;
 use rustix::process::geteuid;
@@ -22,6 +22,10 @@ use rustix::process::geteuid;
 const LONGEST_REQUEST: u64 = 1 << 20;
 /// The program waits while the recorder does, so a client must have its request ready.
 const PATIENCE: Duration = Duration::from_secs(1);
+/// How long a client gives a process to become fgraph, and fgraph to check its program.
+const TIME_TO_EXEC: Duration = Duration::from_millis(500);
+const TIME_TO_LISTEN: Duration = Duration::from_secs(10);
+const RETRY_INTERVAL: Duration = Duration::from_millis(5);
 
 /// What a recorder can be told.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -45,19 +49,7 @@ impl Request {
     /// Sends the request to the recording that `pid` makes or is part of. Returns its answer, once
     /// the request has been carried out.
     pub fn send(&self, pid: u32) -> anyhow::Result<String> {
-        if parent_of(pid).is_none() {
-            bail!(
-                "there is no process {pid}; give the pid of `fgraph record` or of the program that it runs"
-            );
-        }
-        let connect = |pid: u32| {
-            let stream = UnixStream::connect_addr(&address(pid).ok()?).ok()?;
-            (socket_peercred(&stream).ok()?.pid.as_raw_pid() as u32 == pid).then_some(stream)
-        };
-        let mut stream =
-            iter::successors(Some(pid), |&pid| parent_of(pid)).find_map(connect).with_context(
-                || format!("process {pid} is not being recorded; start it with `fgraph record`"),
-            )?;
+        let mut stream = connect(pid)?;
         // A refusal can come before the request has been read, and is worth more than the error.
         let sent = stream.write_all(&self.encode()).and_then(|()| stream.shutdown(Shutdown::Write));
         let mut answer = Vec::new();
@@ -113,6 +105,32 @@ impl Request {
             },
             _ => return None,
         })
+    }
+}
+
+/// Finds the recorder among `pid` and its ancestors. One that a script has only just started may
+/// not be listening yet.
+fn connect(pid: u32) -> anyhow::Result<UnixStream> {
+    let connect = |pid: u32| {
+        let stream = UnixStream::connect_addr(&address(pid).ok()?).ok()?;
+        (socket_peercred(&stream).ok()?.pid.as_raw_pid() as u32 == pid).then_some(stream)
+    };
+    let executable = |process: &str| fs::read_link(format!("/proc/{process}/exe")).ok();
+    let began = Instant::now();
+    loop {
+        ensure!(
+            parent_of(pid).is_some(),
+            "there is no process {pid}; give the pid of `fgraph record` or of the program that it runs"
+        );
+        if let Some(stream) = iter::successors(Some(pid), |&pid| parent_of(pid)).find_map(connect) {
+            return Ok(stream);
+        }
+        let is_fgraph = executable(&pid.to_string()) == executable("self");
+        ensure!(
+            began.elapsed() < if is_fgraph { TIME_TO_LISTEN } else { TIME_TO_EXEC },
+            "process {pid} is not being recorded; start it with `fgraph record`"
+        );
+        thread::sleep(RETRY_INTERVAL);
     }
 }
 

@@ -1,7 +1,7 @@
 //! Where a trace goes. An earlier file there stays until there is something to replace it with.
 
 use std::fs::{self, File};
-use std::io;
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail};
@@ -34,6 +34,12 @@ impl Destination {
             Ok(found) if !found.is_file() => {
                 Ok((File::options().write(true).open(path).with_context(failure)?, Draft(None)))
             }
+            Ok(_) if is_program(path) => {
+                bail!("{} is a program; give -o the name of a trace", path.display())
+            }
+            _ if path == Path::new("-") => {
+                bail!("the standard output is the program's; give -o the name of a file")
+            }
             _ => {
                 // Write through a symbolic link, as a redirection would.
                 let path = fs::canonicalize(path).unwrap_or_else(|_| path.clone());
@@ -59,6 +65,12 @@ impl Draft {
     pub fn publish(&mut self) -> io::Result<()> {
         self.0.take().map_or(Ok(()), |(temporary, path)| Ok(temporary.persist(path)?))
     }
+}
+
+fn is_program(path: &Path) -> bool {
+    let mut start = [0; 4];
+    let read = File::open(path).and_then(|mut file| file.read_exact(&mut start));
+    read.is_ok() && matches!(&start, b"\x7fELF" | [b'#', b'!', ..])
 }
 
 fn beside(path: &Path) -> io::Result<NamedTempFile> {

@@ -27,6 +27,8 @@ pub struct Header {
     pub recorder: [AtomicU32; 16],
     /// Nonzero in a flight recording.
     pub overwrite: AtomicU32,
+    /// Nonzero once a process has told of all the files that it starts with.
+    pub has_started: AtomicU32,
     /// A futex that wakes the recorder.
     pub doorbell: AtomicU32,
     /// No lane from this one on has ever been claimed.

@@ -7,7 +7,7 @@ use std::process::ExitCode;
 use fgraph_graph::filter::Marks;
 use fgraph_symbols::{Image, ImageError, Program, short_rust_name};
 
-use crate::filters::PatternOptions;
+use crate::filters::FilterOptions;
 use crate::reading::Naming;
 use crate::terminal::printable;
 
@@ -15,6 +15,7 @@ use crate::terminal::printable;
 #[derive(clap::Args)]
 #[command(after_help = "\
 With filters, it lists the functions that -F, -C and --only name, less those that -N and -H name.
+-D and -t concern calls, and make no difference here.
 The output can be saved, edited, and given to any filter as @FILE.
 
 Examples:
@@ -33,16 +34,16 @@ pub struct Options {
     naming: Naming,
 
     #[command(flatten)]
-    patterns: PatternOptions,
+    filters: FilterOptions,
 }
 
 pub fn run(options: Options) -> anyhow::Result<ExitCode> {
-    let filters = options.patterns.functions()?;
+    let filters = options.filters.patterns.functions()?;
     let program = open(&options.program)?;
     if !program.has_sites() {
         return Err(program.no_sites_error().into());
     }
-    if !options.patterns.allow_unmatched {
+    if !options.filters.patterns.allow_unmatched {
         filters.check_images(program.images())?;
     }
     let mut rows = Vec::new();

@@ -22,6 +22,8 @@ const LONGEST_THROTTLING_NAP: Duration = Duration::from_millis(1);
 const FEW_CELLS: usize = 1024;
 /// How often it looks for processes that have ended without being its children.
 const ROLL_INTERVAL: Duration = Duration::from_millis(10);
+/// A request waits this long for the program to start, since it may name the program's functions.
+const STARTING: Duration = Duration::from_secs(5);
 /// It says what it is waiting for, this long after the program has ended.
 const LINGERING: Duration = Duration::from_secs(2);
 
@@ -49,6 +51,7 @@ pub fn record(
     let mut children = Children::start(command, &signals)?;
 
     let (mut nap, mut roll_taken, mut has_told) = (SHORTEST_NAP, Instant::now(), false);
+    let mut has_client = false;
     while !children.are_done {
         let bell = shared.doorbell.load(Acquire);
         let caught = signals.take();
@@ -58,8 +61,12 @@ pub fn record(
             roll_taken = Instant::now();
         }
         let cells = recorder.poll(false);
-        if let Some(listener) = listener.as_ref().filter(|_| caught.has(libc::SIGIO)) {
-            listener.serve(|request| recorder.obey(request));
+        has_client |= caught.has(libc::SIGIO);
+        if has_client
+            && (shared.has_started.load(Relaxed) != 0 || epoch.instant.elapsed() >= STARTING)
+        {
+            listener.iter().for_each(|listener| listener.serve(|request| recorder.obey(request)));
+            has_client = false;
         }
         if !has_told && children.end.is_some_and(|(_, time)| time.elapsed() >= LINGERING) {
             tell(

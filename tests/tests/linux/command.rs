@@ -130,6 +130,11 @@ fn a_bad_pattern_or_option_is_explained() {
 fn an_output_that_cannot_be_written_is_named() {
     is_refused(&["-o", "nowhere/trace"], &echo(), 125, &["nowhere/trace"]);
     is_refused(&["-o", "."], &echo(), 125, &[]);
+    is_refused(&["-o", "-"], &echo(), 125, &["standard output"]);
+    let folder = Sandbox::new();
+    let program = folder.copy(&echo(), "echo");
+    is_refused(&["-o", program.to_str().unwrap()], &program, 125, &["is a program"]);
+    assert_eq!(fs::read(program).unwrap(), fs::read(echo()).unwrap());
 }
 
 #[test]

@@ -86,7 +86,9 @@ fn the_other_habits_get_a_hint() {
     let sandbox = with_program();
     fs::create_dir(sandbox.path("uftrace.data")).unwrap();
     fs::write(sandbox.path("uftrace.data/task.txt"), "").unwrap();
+    run(&mut sandbox.fgraph(&["record", "-o", "mine", "./hello"]));
     for (status, line, hint) in [
+        (2, "report mine", "`-i mine`"),
         (2, "script -S count.py", "export --format jsonl"),
         (2, "ls -l", "`fgraph -- ls`"),
         (2, "replay -r 1us~2us", "--from TIME"),

@@ -150,6 +150,16 @@ fn only_the_owner_of_a_recording_can_steer_it() {
 }
 
 #[test]
+fn ctl_waits_for_a_recording_that_is_starting() {
+    let (sandbox, program) = (Sandbox::new(), PATCH.build("tools/obedient.c", &["-pthread"]));
+    let script = r#"mkfifo orders; exec 3<>orders
+        "$0" record --start-off -- "$1" <orders 3>&- &
+        "$0" ctl $! filter -F chore"#;
+    let outcome = run(sandbox.command("sh").args(["-c", script]).arg(&*FGRAPH).arg(program));
+    assert_eq!((outcome.status, &*outcome.stderr), (0, ""));
+}
+
+#[test]
 fn ctl_names_what_it_cannot_do() {
     let steered = Steered::start(PATCH, &[]);
     assert!(steered.try_ctl(&["snapshot"]).stderr.contains("--ring"));

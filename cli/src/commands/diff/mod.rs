@@ -89,7 +89,7 @@ pub fn run(options: Options) -> anyhow::Result<ExitCode> {
     }
     let [old, new] = &sides;
     if old.trace.header().filters != new.trace.header().filters {
-        warn(["the traces were recorded with different filters; `fgraph info` shows them".into()]);
+        warn(["the traces were recorded with different options; `fgraph info` shows them".into()]);
     }
     if options.tree {
         let outlines = [old.outline()?, new.outline()?];
