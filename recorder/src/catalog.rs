@@ -97,6 +97,8 @@ impl Catalog {
     }
 
     fn add(&mut self, image: Image, inode: u64, name: &Path) -> ModuleId {
+        // From here on the file is seldom read, for it may be overwritten once it has been unloaded.
+        _ = image.traceable();
         let mut sites: Vec<(Site, u64)> =
             image.sites().iter().map(|site| (convert(site), site.function)).collect();
         if image.uses_profile_hooks() {

@@ -1,7 +1,6 @@
 //! Where functions start, and what they are called.
 
 use std::borrow::Cow;
-use std::ops::Range;
 
 use gimli::{BaseAddresses, CieOrFde, EhFrame, UnwindSection};
 use object::elf;
@@ -42,12 +41,18 @@ impl<'image> Function<'image> {
     }
 }
 
-/// A function, with its name as a place in the file that the symbols came from.
+/// A function with a copy of its name, which is still wanted when the file has been overwritten.
 #[derive(Clone, Debug)]
 pub(super) struct Entry {
     pub address: u64,
     pub size: u64,
-    pub symbol: Range<usize>,
+    symbol: Box<[u8]>,
+}
+
+impl Entry {
+    pub fn function(&self) -> Function<'_> {
+        Function { address: self.address, size: self.size, symbol: &self.symbol }
+    }
 }
 
 /// The functions of a file: one for each address, in order.
@@ -58,7 +63,9 @@ impl FunctionTable {
     /// Reads the symbols of `names`. Where that has no full symbol table, the unwinding tables of
     /// `code` tell where the nameless functions are.
     pub fn read(code: &Elf, names: &Elf) -> Self {
-        let mut entries = symbols(names);
+        let copy =
+            |Function { address, size, symbol }| Entry { address, size, symbol: symbol.into() };
+        let mut entries: Vec<Entry> = symbols(names).into_iter().map(copy).collect();
         let has_local_names = names
             .symbols(elf::SHT_SYMTAB)
             .iter()
@@ -85,16 +92,16 @@ impl FunctionTable {
 
 /// Every function symbol. Of several aliases, the one that people know comes first: a global one
 /// before a local one, and `read` before `__read`.
-pub(super) fn symbols(file: &Elf) -> Vec<Entry> {
+pub(super) fn symbols(file: &Elf) -> Vec<Function<'_>> {
     let full = file.symbols(elf::SHT_SYMTAB);
     let table = if full.is_empty() { file.symbols(elf::SHT_DYNSYM) } else { full };
-    let mut ranks: [Vec<Entry>; 4] = Default::default();
+    let mut ranks: [Vec<Function>; 4] = Default::default();
     for symbol in table.iter().filter(|symbol| is_function(symbol)) {
         let Ok(name) = table.symbol_name(LE, symbol) else { continue };
         let unversioned = &name[..memchr::memchr(b'@', name).unwrap_or(name.len())];
         let rank = 2 * usize::from(symbol.is_local()) + usize::from(name.starts_with(b"__"));
         let (address, size) = (symbol.st_value(LE), symbol.st_size(LE));
-        ranks[rank].push(Entry { address, size, symbol: file.range_of(unversioned) });
+        ranks[rank].push(Function { address, size, symbol: unversioned });
     }
     ranks.into_iter().flatten().collect()
 }
@@ -115,7 +122,7 @@ fn unwound_functions(file: &Elf) -> Option<Vec<Entry>> {
             entries.push(Entry {
                 address: frame.initial_address(),
                 size: frame.len(),
-                symbol: 0..0,
+                symbol: Box::default(),
             });
         }
     }

@@ -1,7 +1,6 @@
 //! The functions that a file calls in other files, and the instructions that call them.
 
 use std::collections::{BTreeMap, HashMap};
-use std::ops::Range;
 
 use object::elf;
 use object::read::elf::Sym;
@@ -38,7 +37,7 @@ pub struct Import {
     /// Where the slot is read only to call the function: the last six bytes of `call *slot(%rip)`,
     /// of `jmp *slot(%rip)` as in the PLT, or of a `mov` to a register that is only ever called.
     pub uses: Vec<u64>,
-    symbol: Range<usize>,
+    symbol: Box<[u8]>,
 }
 
 impl Import {
@@ -46,6 +45,10 @@ impl Import {
     pub const FIRST_ADDRESS: u64 = 1 << 40;
     /// The distance from one to the next.
     pub const SPACING: u64 = 32;
+
+    fn function(&self) -> Function<'_> {
+        Function { address: self.address, size: Self::SPACING, symbol: &self.symbol }
+    }
 }
 
 impl Image {
@@ -59,7 +62,7 @@ impl Image {
 
     /// What [`add_library_calls`](Self::add_library_calls) has added, by address.
     pub fn library_calls(&self) -> impl Iterator<Item = (&Import, Function<'_>)> {
-        self.imports.iter().map(|import| (import, self.imported(import)))
+        self.imports.iter().map(|import| (import, import.function()))
     }
 
     /// The names of the functions that other files can call in this one.
@@ -71,12 +74,7 @@ impl Image {
 
     pub(super) fn import_at(&self, address: u64) -> Option<Function<'_>> {
         let index = address.checked_sub(Import::FIRST_ADDRESS)? / Import::SPACING;
-        self.imports.get(index as usize).map(|import| self.imported(import))
-    }
-
-    fn imported(&self, import: &Import) -> Function<'_> {
-        let symbol = &self.file.bytes()[import.symbol.clone()];
-        Function { address: import.address, size: Import::SPACING, symbol }
+        self.imports.get(index as usize).map(Import::function)
     }
 }
 
@@ -111,11 +109,7 @@ fn find(file: &Elf, functions: &FunctionTable) -> Vec<Import> {
         }
     }
     let addresses = (Import::FIRST_ADDRESS..).step_by(Import::SPACING as usize);
-    let import = |((slot, uses), address)| Import {
-        address,
-        slot,
-        uses,
-        symbol: file.range_of(slots[&slot]),
-    };
+    let import =
+        |((slot, uses), address)| Import { address, slot, uses, symbol: slots[&slot].into() };
     uses.into_iter().zip(addresses).map(import).collect()
 }

@@ -45,6 +45,7 @@ pub struct Image {
     debug_file: OnceLock<Option<Elf>>,
     functions: OnceLock<FunctionTable>,
     survey: OnceLock<Survey>,
+    reporting: OnceLock<Vec<u64>>,
     imports: Vec<Import>,
 }
 
@@ -78,6 +79,7 @@ impl Image {
             debug_file: OnceLock::new(),
             functions: OnceLock::new(),
             survey: OnceLock::new(),
+            reporting: OnceLock::new(),
             imports: Vec::new(),
         })
     }
@@ -119,12 +121,12 @@ impl Image {
 
     /// Its functions by address, with one name for each.
     pub fn functions(&self) -> impl Iterator<Item = Function<'_>> + Clone {
-        self.table().0.iter().map(|entry| self.function(entry))
+        self.table().0.iter().map(Entry::function)
     }
 
     /// The function that `address` lies in.
     pub fn function_at(&self, address: u64) -> Option<Function<'_>> {
-        let own = self.table().containing(address).map(|entry| self.function(entry));
+        let own = self.table().containing(address).map(Entry::function);
         own.or_else(|| self.import_at(address))
     }
 
@@ -136,15 +138,7 @@ impl Image {
     /// The functions that have a site or call the hooks of `-finstrument-functions`, by address.
     pub fn traceable(&self) -> impl Iterator<Item = Function<'_>> + Clone {
         let mut addresses: Vec<u64> = self.sites().iter().map(|site| site.function).collect();
-        if self.uses_profile_hooks() {
-            let hook = Hook::find(&self.file, &[PROFILE_HOOK.as_bytes()]);
-            let uses = self
-                .file
-                .code()
-                .into_iter()
-                .flat_map(|code| hook.calls(code).chain(hook.loads(code)));
-            addresses.extend(uses.map(|call| self.function_or_nameless(call.address).address));
-        }
+        addresses.extend(self.reporting());
         addresses.extend(self.imports.iter().map(|import| import.address));
         addresses.sort_unstable();
         addresses.dedup();
@@ -169,7 +163,7 @@ impl Image {
 
     /// Every function symbol, aliases included.
     pub(crate) fn symbols(&self) -> impl Iterator<Item = Function<'_>> {
-        functions::symbols(self.names()).into_iter().map(|entry| self.function(&entry))
+        functions::symbols(self.names()).into_iter()
     }
 
     /// The name of a `wanted` function that the debug information shows as inlined.
@@ -187,6 +181,19 @@ impl Image {
         &self.file
     }
 
+    /// The functions that call the hooks of `-finstrument-functions`.
+    fn reporting(&self) -> &[u64] {
+        self.reporting.get_or_init(|| {
+            if !self.uses_profile_hooks() {
+                return Vec::new();
+            }
+            let (hook, code) =
+                (Hook::find(&self.file, &[PROFILE_HOOK.as_bytes()]), self.file.code());
+            let uses = code.into_iter().flat_map(|code| hook.calls(code).chain(hook.loads(code)));
+            uses.map(|call| self.function_or_nameless(call.address).address).collect()
+        })
+    }
+
     fn survey(&self) -> &Survey {
         self.survey.get_or_init(|| Survey::of(&self.file, || self.table()))
     }
@@ -202,14 +209,6 @@ impl Image {
     /// The file to take symbols from.
     fn names(&self) -> &Elf {
         self.is_stripped.then(|| self.debug_file()).flatten().unwrap_or(&self.file)
-    }
-
-    fn function(&self, entry: &Entry) -> Function<'_> {
-        Function {
-            address: entry.address,
-            size: entry.size,
-            symbol: &self.names().bytes()[entry.symbol.clone()],
-        }
     }
 
     fn function_or_nameless(&self, address: u64) -> Function<'_> {

@@ -68,7 +68,7 @@ impl Survey {
     pub fn of<'image>(file: &Elf, functions: impl FnOnce() -> &'image FunctionTable) -> Self {
         let fentry = Hook::find(file, &[b"__fentry__"]);
         let mcount = Hook::find(file, &[b"mcount", b"_mcount"]);
-        let entries = patchable::entries(file);
+        let mut entries = patchable::entries(file);
         if fentry.is_absent() && mcount.is_absent() && entries.is_empty() {
             return Self::default();
         }
@@ -78,6 +78,9 @@ impl Survey {
             let site = |call, classify| call_site(region, functions, call, classify);
             survey.sites.extend(fentry.calls(region).filter_map(|call| site(call, fentry_kind)));
             survey.sites.extend(mcount.calls(region).filter_map(|call| site(call, mcount_kind)));
+        }
+        if !entries.is_empty() {
+            entries.extend(code.iter().flat_map(|&region| patchable::padded(region, functions)));
         }
         survey.add_patchable(&code, functions, &entries);
         survey.sites.sort_by_key(|site| site.address);
