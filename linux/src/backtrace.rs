@@ -2,13 +2,12 @@
 
 use core::ffi::c_int;
 use core::mem::offset_of;
-use core::sync::atomic::Ordering::Relaxed;
 
 use fgraph_core::CodeAddress;
 
-use crate::interpose::BACKTRACE;
+use crate::interpose::{BACKTRACE, original};
 use crate::walk::{Probe, Target};
-use crate::{island, sys};
+use crate::{gate, island, sys};
 
 /// Room for this many addresses is taken from the stack, and for more from the kernel.
 const ON_STACK: usize = 160;
@@ -42,13 +41,13 @@ unsafe extern "C" fn backtrace(buffer: *mut usize, size: c_int) -> c_int {
 fn collect(all: &mut [usize]) -> &[usize] {
     // SAFETY: it is the library's function, which fills no more than it is told.
     let fill = |all: &mut [usize]| unsafe {
-        let original: unsafe extern "C" fn(*mut usize, c_int) -> c_int =
-            core::mem::transmute(BACKTRACE.load(Relaxed));
-        original(all.as_mut_ptr(), all.len() as c_int) as usize
+        let backtrace: unsafe extern "C" fn(*mut usize, c_int) -> c_int =
+            core::mem::transmute(original(&BACKTRACE));
+        backtrace(all.as_mut_ptr(), all.len() as c_int) as usize
     };
     let mut found = fill(all);
-    // No unwind entry covers an island. If a signal has struck on one, show the unwinder the next
-    // instruction beyond it that has the same stack.
+    // Not every unwinder finds the entry for islands. If one has stopped where a signal has struck
+    // on an island, show it the next instruction beyond that has the same stack.
     if let [.., signal_return, interrupted] = all[..found]
         && Target::of(CodeAddress(signal_return)) == Target::SignalReturn
         && let Some(beyond) = island::beyond(CodeAddress(interrupted))
@@ -61,6 +60,14 @@ fn collect(all: &mut [usize]) -> &[usize] {
             saved.write_volatile(interrupted);
         }
     }
+    gate::pass(|process| {
+        for address in
+            all[..found].iter_mut().filter(|it| process.islands.containing(**it).is_some())
+        {
+            *address =
+                island::beyond(CodeAddress(*address)).map_or(sys::own_text().start, |it| it.0);
+        }
+    });
     &all[..found]
 }
 

@@ -56,7 +56,8 @@ return_stubs!(
     MAX_EDGES,
     table = EDGES,
     stride = size_of::<Edge>(),
-    personality = crate::interpose::stub_personality
+    gap = crate::unwinders::GAP,
+    personality = crate::unwinders::PERSONALITY
 );
 
 #[inline(always)]

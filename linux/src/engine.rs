@@ -52,7 +52,10 @@ unsafe impl Engine<Registers> for Runtime {
             if let Some(caller) = top.last().filter(|_| is_silenced)
                 && !output.header.plans.may_alter.load(Relaxed)
             {
-                local.mute(slot.address(), caller.slot());
+                // A coroutine may go on in another thread, which could not end the muting.
+                if task.is_thread.get() {
+                    local.mute(slot.address(), caller.slot());
+                }
                 return None;
             }
             let (call, marks) = (edge.call(slot.address(), handler), edge.marks(output.filters));

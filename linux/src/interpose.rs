@@ -4,7 +4,8 @@
 //! abandoned calls exactly, and catch the rare jump that leaves the stack looking undisturbed.
 
 use core::arch::global_asm;
-use core::ffi::{CStr, c_int, c_void};
+use core::ffi::{CStr, c_char, c_int, c_void};
+use core::ptr;
 use core::sync::atomic::AtomicUsize;
 use core::sync::atomic::Ordering::Relaxed;
 
@@ -27,6 +28,10 @@ macro_rules! stand_in_front {
             static $original: AtomicUsize = AtomicUsize::new(0);
             global_asm!(
                 begin_function!($name),
+                "cmp qword ptr [rip + {original}], 0",
+                "jne 2f",
+                "call fgraph_find_originals",
+                "2:",
                 call_with_registers!("{before}"),
                 "jmp [rip + {original}]",
                 end_function!($name),
@@ -34,7 +39,11 @@ macro_rules! stand_in_front {
                 original = sym $original,
             );
         )*
-        static ORIGINALS: &[(&AtomicUsize, &str)] = &[(&BACKTRACE, "backtrace\0"), $((&$original, concat!($name, "\0"))),*];
+        static ORIGINALS: &[(&AtomicUsize, &str)] = &[
+            (&BACKTRACE, "backtrace\0"),
+            (&FIND_OBJECT, "_dl_find_object\0"),
+            $((&$original, concat!($name, "\0"))),*
+        ];
     };
 }
 
@@ -44,6 +53,7 @@ stand_in_front! {
     SIGLONGJMP: "siglongjmp" after expect_jump,
     CHECKED_LONGJMP: "__longjmp_chk" after expect_jump,
     SETCONTEXT: "setcontext" after expect_jump,
+    SWAPCONTEXT: "swapcontext" after expect_switch,
     VFORK: "vfork" after expect_vfork,
     CLONE: "clone" after expect_clone,
     DLOPEN: "dlopen" after reveal_caller,
@@ -52,6 +62,22 @@ stand_in_front! {
 }
 
 pub static BACKTRACE: AtomicUsize = AtomicUsize::new(0);
+pub static FIND_OBJECT: AtomicUsize = AtomicUsize::new(0);
+
+// An IFUNC resolver, or a library that is initialised first, runs before the runtime has started.
+saving_trampoline!("fgraph_find_originals" => find_originals_early);
+
+extern "C" fn find_originals_early(_: &mut Registers) {
+    find_originals();
+}
+
+/// The address of the library's `function`, or zero if it has none.
+pub fn original(function: &AtomicUsize) -> usize {
+    if DLSYM.load(Relaxed) == 0 {
+        find_originals();
+    }
+    function.load(Relaxed)
+}
 
 /// `dlsym` itself is among the functions to find, and has had this version from the start.
 pub fn find_originals() {
@@ -59,15 +85,30 @@ pub fn find_originals() {
     let dlsym =
         unsafe { libc::dlvsym(libc::RTLD_NEXT, c"dlsym".as_ptr(), c"GLIBC_2.2.5".as_ptr()) };
     DLSYM.store(dlsym.addr(), Relaxed);
-    for (original, name) in ORIGINALS {
+    // A search that fails would leave the program a message in `dlerror`.
+    let exists =
+        |(original, _): &&(&AtomicUsize, _)| !ptr::eq(*original, &FIND_OBJECT) || has_find_object();
+    for (original, name) in ORIGINALS.iter().filter(exists) {
         let name = CStr::from_bytes_with_nul(name.as_bytes()).unwrap_or_default();
         // SAFETY: as above.
         original.store(unsafe { libc::dlsym(libc::RTLD_NEXT, name.as_ptr()) }.addr(), Relaxed);
     }
 }
 
+fn has_find_object() -> bool {
+    // SAFETY: it returns a constant C string.
+    let version = unsafe { CStr::from_ptr(libc::gnu_get_libc_version()) };
+    let numbers = version.to_str().unwrap_or_default().split('.');
+    numbers.map(|number| number.parse().unwrap_or(0)).ge([2, 35])
+}
+
 extern "C" fn expect_jump(_: &mut Registers) {
     Local::get().expect_jump();
+}
+
+/// The filters would drop the calls of a stack that lies inside another, were they taken for its.
+extern "C" fn expect_switch(_: &mut Registers) {
+    Local::get().distrust();
 }
 
 extern "C" fn expect_vfork(_: &mut Registers) {
@@ -118,16 +159,6 @@ fn origin_of(registers: &Registers) -> Origin {
     Origin { slot, holds: registers.rip, frame_pointer: registers.rbp }
 }
 
-/// An unwinder calls this for each stub that it passes: for any exception, panic or cancellation.
-pub extern "C" fn stub_personality(_version: c_int, actions: c_int) -> c_int {
-    const CLEANUP_PHASE: c_int = 2;
-    const CONTINUE_UNWIND: c_int = 8;
-    if actions & CLEANUP_PHASE != 0 {
-        Local::get().expect_jump();
-    }
-    CONTINUE_UNWIND
-}
-
 saving_trampoline!("fgraph_thread_exiting" => thread_exiting);
 
 /// Ends the calls that `pthread_exit` or a cancellation has left, for no later event may come.
@@ -166,6 +197,12 @@ pub fn claim_gmon_start() {
             patch::redirect(first, ours);
         }
     }
+}
+
+/// Keeps gcc's AddressSanitizer from refusing to come after the runtime, which has no allocator.
+#[unsafe(no_mangle)]
+extern "C" fn __asan_default_options() -> *const c_char {
+    c"verify_asan_link_order=0".as_ptr()
 }
 
 /// Keeps a `-pg` program from starting gprof's timer.

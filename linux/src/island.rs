@@ -36,6 +36,10 @@ impl Islands {
         Self(ArrayVec::new_const())
     }
 
+    pub fn containing(&self, address: usize) -> Option<Range<usize>> {
+        self.0.iter().map(|(_, _, island)| island.clone()).find(|island| island.contains(&address))
+    }
+
     /// At least `size` writable bytes near `module`. A library that is loaded again and again
     /// takes over the island that it had before, for there are few places to put one.
     pub fn claim(

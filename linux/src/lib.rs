@@ -40,6 +40,7 @@ mod start;
 mod sys;
 mod tasks;
 mod thread;
+mod unwinders;
 mod walk;
 
 /// Bugs here must not look like bugs in the program.

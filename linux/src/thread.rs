@@ -195,6 +195,13 @@ impl Local {
     pub fn expect_jump(&self) {
         if let Some(thread) = self.own_thread().filter(|_| !self.is_all_muted()) {
             thread.jumped_at.store(Cpu::now().0, Relaxed);
+            self.distrust();
+        }
+    }
+
+    /// Sends the next event to the slow path.
+    pub fn distrust(&self) {
+        if let Some(thread) = self.own_thread().filter(|_| !self.is_all_muted()) {
             thread.trust(None);
             self.unmute();
         }

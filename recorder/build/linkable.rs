@@ -18,12 +18,13 @@ const HOOKS: [&str; 7] = [
 ];
 
 /// The library functions that the runtime stands in front of, by the linker's `--wrap`.
-const WRAPPED: [&str; 8] = [
+const WRAPPED: [&str; 9] = [
     "longjmp",
     "_longjmp",
     "siglongjmp",
     "__longjmp_chk",
     "setcontext",
+    "swapcontext",
     "vfork",
     "clone",
     "backtrace",

@@ -2,7 +2,9 @@
 
 use std::path::PathBuf;
 
-use crate::build::{C_MODES, C_PLAIN, CYG, Mode, RUST_MODES, RUST_PLAIN};
+use crate::build::{
+    C_MODES, C_PLAIN, CLANG_PATCH, CYG, Mode, PATCH, PG, RUST_MODES, RUST_PLAIN, source,
+};
 use crate::header::Header;
 use crate::process::{Outcome, run};
 use crate::sandbox::Sandbox;
@@ -64,7 +66,9 @@ impl Case<'_> {
 
     fn faults(&self, mode: Mode, options: &[&str], untraced: &Outcome) -> Vec<String> {
         let ((program, arguments), sandbox) = (self.build(mode), Sandbox::new());
-        let traced = run(sandbox.recorder(options, &program).args(arguments));
+        let traced = run(sandbox
+            .recorder(&[options, &self.header.words("options")].concat(), &program)
+            .args(arguments));
         if (traced.status, &traced.stdout) != (untraced.status, &untraced.stdout) {
             return vec![format!("the program is harmed: {traced:?}, not {untraced:?}")];
         }
@@ -77,4 +81,33 @@ impl Case<'_> {
         faults.extend(sandbox.path("gmon.out").exists().then(|| "gmon.out has appeared".into()));
         faults
     }
+}
+
+#[test]
+fn exceptions_get_through_with_other_unwinders_than_libgcc() {
+    for unwinder in ["-l:libunwind.so.1", "-l:libunwind.so.8"] {
+        for file in
+            ["exception_rethrow.cpp", "exception_in_cleanup.cpp", "exception_through_qsort.cpp"]
+        {
+            for mode in [PG, PATCH, CLANG_PATCH] {
+                let faults = check_with(file, mode, &["-Wl,--no-as-needed", unwinder]);
+                assert_eq!(faults, [""; 0], "{file} {} {unwinder}", mode.name);
+            }
+        }
+    }
+}
+
+#[test]
+fn the_address_sanitizer_runs_beside_the_tracer() {
+    for file in ["longjmp_levels.c", "exception_rethrow.cpp"] {
+        assert_eq!(check_with(file, PATCH, &["-fsanitize=address"]), [""; 0], "{file}");
+    }
+}
+
+#[test]
+fn a_function_is_traced_though_the_linker_has_discarded_its_entry() {
+    let other = source("libraries/apple.c");
+    let flags =
+        ["-ffunction-sections", "-Wl,--gc-sections,--undefined=entry", other.to_str().unwrap()];
+    assert_eq!(check_with("first_function_unused.c", PATCH, &flags), [""; 0]);
 }

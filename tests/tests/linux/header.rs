@@ -6,7 +6,8 @@ use crate::build::source;
 use crate::trace::{Trace, is_among};
 
 const EXPECTATIONS: [&str; 6] = ["calls", "under", "ends", "tasks", "lost", "unsure"];
-const OTHER_KEYS: [&str; 8] = ["what", "flags", "only", "not", "plugins", "linked", "exit", "like"];
+const OTHER_KEYS: [&str; 9] =
+    ["what", "flags", "options", "only", "not", "plugins", "linked", "exit", "like"];
 
 /// Each line's key and value.
 pub struct Header(Vec<(String, String)>);

@@ -153,7 +153,7 @@ fn only_the_owner_of_a_recording_can_steer_it() {
 fn ctl_waits_for_a_recording_that_is_starting() {
     let (sandbox, program) = (Sandbox::new(), PATCH.build("tools/obedient.c", &["-pthread"]));
     let script = r#"mkfifo orders; exec 3<>orders
-        "$0" record --start-off -- "$1" <orders 3>&- &
+        (sleep 0.05; exec "$0" record --start-off -- "$1") <orders 3>&- &
         "$0" ctl $! filter -F chore"#;
     let outcome = run(sandbox.command("sh").args(["-c", script]).arg(&*FGRAPH).arg(program));
     assert_eq!((outcome.status, &*outcome.stderr), (0, ""));
